@@ -1,0 +1,3 @@
+from wuglab.cli import main
+
+main()

@@ -1,0 +1,101 @@
+"""The output head, applied only where it is read, in float32, a slice of the vocabulary at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wuglab.engine.hooks import forwards
+from wuglab.engine.kernels import linear
+from wuglab.errors import WuglabError
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """New words' rows on the model's device: `[variants, words, width]`, and `[variants, words]`."""
+
+    inputs: Tensor
+    outputs: Tensor
+    biases: Tensor
+
+
+@dataclass(frozen=True)
+class Head:
+    """`finish` is whatever the model itself does to a raw logit, such as capping or scaling it."""
+
+    module: nn.Linear
+    offset: Tensor | None
+    finish: Callable[[Tensor], Tensor]
+
+    @property
+    def size(self) -> int:
+        return self.module.weight.shape[0]
+
+    def rows(self, which: Tensor | slice) -> tuple[Tensor, Tensor | None]:
+        """Some tokens' output vectors and biases."""
+        biases = [b.detach()[which].float() for b in (self.module.bias, self.offset) if b is not None]
+        return self.module.weight.detach()[which].float(), sum(biases[1:], biases[0]) if biases else None
+
+    def picked(self, states: Tensor, tokens: Tensor) -> Tensor:
+        """One token's logit for each state."""
+        weight, bias = self.rows(tokens)
+        raw = (states * weight).sum(-1)
+        return self.finish(raw if bias is None else raw + bias)
+
+    def of_new_words(self, states: Tensor, vectors: Vectors, variants: Tensor) -> Tensor:
+        """`[states, words]`: the logits of the new words of each state's variant."""
+        outputs, biases = vectors.outputs.to(states.device), vectors.biases.to(states.device)
+        return self.finish(torch.einsum("nd,nwd->nw", states, outputs[variants]) + biases[variants])
+
+    def slices(self, states: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """All logits, in slices small enough to stay in the processor's cache."""
+        step = max(1024, (2**20 if states.is_cpu else 2**26) // max(len(states), 32))
+        for start in range(0, self.size, step):
+            which = slice(start, start + step)
+            yield which, self.finish(linear(states, *self.rows(which)))
+
+    def log_masses(self, states: Tensor, sets: Tensor | None = None) -> Tensor:
+        """`[states, k]`: the log-sum-exp over each of the `[k, vocabulary]` sets, or over every token."""
+        parts = []
+        for which, logits in self.slices(states):
+            top = logits.detach().amax(-1, keepdim=True)
+            weights = (logits - top).exp() if logits.requires_grad else logits.sub_(top).exp_()
+            sums = (
+                weights.sum(-1, keepdim=True)
+                if sets is None
+                else linear(weights, sets[:, which].contiguous())
+            )
+            parts.append(sums.log() + top)
+        return torch.stack(parts).logsumexp(0)
+
+
+def find_head(network: Any, inputs: dict[str, Tensor]) -> Head:
+    """Learn what the model does after its output layer, by having that layer give chosen values."""
+    module = network.get_output_embeddings()
+    refusal = WuglabError(
+        f"{type(network).__name__} has no output layer that wuglab can read. Use another model."
+    )
+    if not isinstance(module, nn.Linear):
+        raise refusal
+    trunk, seen = network.base_model, []
+    with trunk.register_forward_hook(lambda _, __, output: seen.append(output)):
+        shape = network(**inputs).logits.shape
+    skipped = {trunk: lambda *_, **__: seen[0]} if seen and trunk is not network else {}
+
+    def own(raw: Tensor) -> Tensor:
+        with forwards({**skipped, module: lambda _: raw}):
+            return network(**inputs).logits.to(raw.device)
+
+    ramp = torch.linspace(-500, 500, shape[-1], device=module.weight.device).expand(shape).contiguous()
+    offset, finished = own(torch.zeros_like(ramp)), own(ramp.clone())
+    if shape[-1] == module.weight.shape[0] and torch.equal(finished, ramp + offset):
+        return Head(module, offset[0, 0] if offset.any() else None, lambda raw: raw)
+    if (
+        offset.any()
+        or shape[-1] != module.weight.shape[0]
+        or not torch.equal(own(ramp.flip(-1)).flip(-1), finished)
+    ):
+        raise refusal
+    return Head(module, None, own)

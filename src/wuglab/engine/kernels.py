@@ -1,0 +1,65 @@
+"""Faster kernels for the same float32 arithmetic.
+
+torch sends float32 products on x86 to MKL, which leaves the widest vector units of AMD processors idle.
+It also ships oneDNN, which uses them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers.activations import FastGELUActivation, NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
+
+
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+class _FrozenLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.weight = weight
+        return _onednn(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _onednn(gradient, ctx.weight.T, None), None, None
+
+
+def _suits(weight: Tensor) -> bool:
+    return _ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear` for a frozen weight."""
+    if not (_suits(weight) and x.numel()):
+        return functional.linear(x, weight, bias)
+    if not torch.is_grad_enabled():
+        return _onednn(x, weight, bias)
+    weight, bias = weight.detach(), bias if bias is None else bias.detach()
+    return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else _onednn(x, weight, bias)
+
+
+def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:
+    """Replacements for the modules that have a faster equivalent."""
+    faster: dict[nn.Module, Callable[..., Tensor]] = {}
+    for module in network.modules():
+        if "forward" in vars(module):  # already wrapped, as accelerate does to move inputs between GPUs
+            continue
+        if type(module) is nn.Linear and _suits(module.weight):
+            faster[module] = lambda x, m=module: linear(x, m.weight, m.bias)
+        elif type(module) is Conv1D and _suits(module.weight):
+            faster[module] = lambda x, m=module: linear(x, m.weight.T, m.bias)
+        elif type(module) in (NewGELUActivation, FastGELUActivation):
+            faster[module] = partial(functional.gelu, approximate="tanh")
+    return faster

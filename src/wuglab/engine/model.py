@@ -1,0 +1,148 @@
+"""A stock Hugging Face model, with what the engine needs to know about it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from wuglab.engine import hooks
+from wuglab.engine.head import Vectors, find_head
+from wuglab.engine.kernels import fast_forwards
+from wuglab.errors import WuglabError
+from wuglab.models import families
+from wuglab.models.frames import Pictures
+from wuglab.models.tokens import Tokens
+from wuglab.store.values import Direction, Words
+
+Point = tuple[int, str]
+"""A layer and a component."""
+
+
+class Model:
+    """What `wuglab.load` returns. `network` is the transformers model, which no call leaves changed."""
+
+    def __init__(
+        self, name: str, network: Any, tokenizer: Any, processor: Any, image_splitting: bool
+    ) -> None:
+        config = network.config
+        self.name, self.network = name, network
+        self.kind = families.kind_of(config)
+        self.family = families.family_of(config)
+        self.causal = self.kind in ("causal", "vision")
+        self.tree = (
+            self.causal
+            and self.family.tree
+            and config.get_text_config()._attn_implementation in ("sdpa", "eager")
+        )
+        self.window = families.sliding_window(config)
+        self.context = families.context_length(config, tokenizer)
+        self.embedding = network.get_input_embeddings()
+        self.blocks = self._find_blocks()
+        self.budget = 1024 if self.device.type == "cpu" else 16384
+        """The most tokens in one forward pass. It is halved whenever memory runs out."""
+        self.prefills: OrderedDict[Any, Any] = OrderedDict()
+        self._modules = list(network.modules())
+        self._faster: dict[nn.Module, Any] = {}
+        token = torch.tensor([[min(7, len(tokenizer) - 1)]], device=self.device)
+        inputs = {"input_ids": token} | ({"decoder_input_ids": token} if self.kind == "seq2seq" else {})
+        returned: list[Any] = []
+        with self.running(), torch.no_grad():
+            with self.blocks[0].register_forward_hook(lambda _, __, output: returned.append(output)):
+                self.head = find_head(network, inputs)
+            row = self.embedding.weight[token].float()
+            self.embedding_scale = float(self.embedding(token).float().norm() / row.norm())
+        self.block_extras = (None,) * (len(returned[0]) - 1) if isinstance(returned[0], tuple) else None
+        self.vocabulary = max(self.head.size, self.embedding.weight.shape[0], len(tokenizer))
+        pictures = processor and Pictures(processor, config.image_token_id, image_splitting)
+        self.tokens = Tokens(tokenizer, config, self.kind, self.vocabulary, pictures)
+        self._faster = fast_forwards(network)
+
+    def __repr__(self) -> str:
+        return f"<wuglab model {self.name}: {self.kind}, {len(self.blocks)} layers, {self.dtype} on {self.device}>"
+
+    def _find_blocks(self) -> nn.ModuleList:
+        """The longest list of modules in the part of the model that reads the text."""
+        scope = self.network.get_decoder() if self.kind in ("vision", "seq2seq") else self.network.base_model
+        lists = [module for module in scope.modules() if isinstance(module, nn.ModuleList) and len(module)]
+        depth = getattr(self.network.config.get_text_config(), "num_hidden_layers", None)
+        return next((found for found in lists if len(found) == depth), lists[0])
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.weight.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.embedding.weight.dtype
+
+    @property
+    def tied(self) -> bool:
+        return self.embedding.weight.data_ptr() == self.head.module.weight.data_ptr()
+
+    @property
+    def fingerprint(self) -> tuple[float, ...]:
+        """A sample of the weights. It tells models apart, and survives a change of dtype or device."""
+        parts = [self.embedding, self.blocks[0], self.blocks[-1]]
+        matrices = [max(part.parameters(), key=Tensor.numel).detach().flatten() for part in parts]
+        return tuple(v for m in matrices for v in m[len(m) // 64 :: len(m) // 32][:31].float().tolist())
+
+    def accept(self, value: Words | Direction) -> None:
+        """Refuse words or a direction that were made for another model."""
+        mine = self.fingerprint
+        if len(mine) != len(value.fingerprint) or not np.allclose(
+            value.fingerprint, mine, rtol=2**-7, atol=1e-6
+        ):
+            what = "These words were learned" if isinstance(value, Words) else "This direction was fitted"
+            raise WuglabError(
+                f"{what} on {value.model}, whose weights are not those of {self.name}. Load that model."
+            )
+
+    def vectors(self, words: Words | None) -> Vectors | None:
+        if words is None:
+            return None
+        self.accept(words)
+        return Vectors(
+            *(torch.tensor(a, device=self.device) for a in (words.inputs, words.outputs, words.biases))
+        )
+
+    def layer(self, index: int) -> int:
+        if not -len(self.blocks) <= index < len(self.blocks):
+            raise WuglabError(f"{self.name} has no layer {index}. Choose from 0 to {len(self.blocks) - 1}.")
+        return index % len(self.blocks)
+
+    def tap(self, point: Point, change: Callable[[Tensor], Tensor]) -> Any:
+        """Pass the activations at a point through `change`, until the returned context ends."""
+        layer, component = point
+        if (
+            self.kind == "seq2seq"
+            or len(self.blocks) != self.network.config.get_text_config().num_hidden_layers
+        ):
+            raise WuglabError(
+                f"The activations of {self.name} cannot be read. Use a causal or a masked model."
+            )
+        if component == "residual":
+            return hooks.on_output(self.blocks[layer], change)
+        try:
+            module = self.blocks[layer].get_submodule(getattr(self.family, component))
+        except AttributeError:
+            raise WuglabError(
+                f"'{component}' cannot be reached in {self.name}. Use the component 'residual'."
+            ) from None
+        return (hooks.on_output if component == "mlp_pre" else hooks.on_input)(module, change)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """No dropout, and the faster kernels."""
+        training = [module for module in self._modules if module.training]
+        try:
+            for module in training:
+                module.training = False
+            with hooks.forwards(self._faster):
+                yield
+        finally:
+            for module in training:
+                module.training = True

@@ -1,0 +1,1 @@
+"""Loading models, and turning text and images into what they are fed."""

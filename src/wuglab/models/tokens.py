@@ -1,0 +1,248 @@
+"""From texts to token ids with character offsets. The whole text is tokenised once, frame and all."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tokenizers import AddedToken, Tokenizer
+from tokenizers.pre_tokenizers import Metaspace
+
+from wuglab.errors import WuglabError, require_choice
+from wuglab.models.frames import Picture, Pictures, chat_template_owner, render_frame
+
+STARTS = ("auto", "none", "space")
+_BATCH = 2048
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What precedes a text: a start token, or a chat in which the user's turn is `chat`."""
+
+    start: str = "auto"
+    chat: str | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("start", self.start, STARTS)
+        if self.chat is not None and self.start != "auto":
+            raise WuglabError("A chat frame brings its own start. Leave the start on auto.")
+
+
+RAW = Frame()
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A text as it is fed. `ids[first : first + len(offsets)]` are the text's own tokens.
+
+    New word `k` has the id `vocabulary + k`, and `variant` says whose vectors it takes. `context` is the
+    picture whose tokens begin `ids`, or the ids that an encoder reads.
+    """
+
+    text: str
+    ids: tuple[int, ...]
+    first: int
+    offsets: Sequence[tuple[int, int]]
+    context: Picture | tuple[int, ...] | None = None
+    variant: int = 0
+    word_ids: Sequence[int | None] = ()
+
+    @property
+    def own(self) -> range:
+        return range(self.first, self.first + len(self.offsets))
+
+    def _anchor(self, offset: tuple[int, int]) -> int:
+        """The character that decides which span a token is in: its first, or the next, that is not a space."""
+        place = offset[0]
+        while place < len(self.text) - 1 and self.text[place].isspace():
+            place += 1
+        return place
+
+    def tokens(self, span: tuple[int, int]) -> range:
+        """The places in `ids` of the tokens that begin in a span of characters."""
+        start, end = (self.first + bisect_left(self.offsets, edge, key=self._anchor) for edge in span)
+        return range(start, end)
+
+    def straddling(self, edge: int) -> str | None:
+        """The token, if any, that holds characters from both sides of an edge."""
+        before = bisect_left(self.offsets, edge, key=self._anchor) - 1
+        if before >= 0 and self.text[edge : self.offsets[before][1]].strip():
+            return self.text[slice(*self.offsets[before])]
+        return None
+
+
+class Tokens:
+    """A model's tokenizer. It works on private copies, so the user's own is never changed."""
+
+    def __init__(
+        self, tokenizer: Any, config: Any, kind: str, vocabulary: int, pictures: Pictures | None
+    ) -> None:
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise WuglabError(
+                "This model's tokenizer gives no character offsets. Use one with a tokenizer.json."
+            )
+        self.tokenizer, self.kind, self.vocabulary, self.pictures = tokenizer, kind, vocabulary, pictures
+        self._processor = pictures and pictures.processor
+        self._backends: dict[tuple[str, ...], Tokenizer] = {}
+        self._specials = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
+        configured = getattr(config.get_text_config(), "bos_token_id", None)
+        starts = [
+            tokenizer.bos_token_id,
+            tokenizer.cls_token_id,
+            configured if configured in self._specials else None,
+        ]
+        if kind == "seq2seq":
+            starts = [config.decoder_start_token_id]
+        self.start: int | None = next((i for i in [*starts, tokenizer.eos_token_id] if i is not None), None)
+        self.ends = {i for i in (tokenizer.eos_token_id, tokenizer.sep_token_id) if i is not None}
+        self.unknown = (
+            tokenizer.unk_token_id if tokenizer.unk_token_id not in (*self.ends, self.start) else None
+        )
+
+    @property
+    def has_chat(self) -> bool:
+        return (
+            self.kind in ("causal", "vision")
+            and chat_template_owner(self.tokenizer, self._processor) is not None
+        )
+
+    def _backend(self, names: tuple[str, ...] = ()) -> Tokenizer:
+        if names not in self._backends:
+            backend = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+            backend.no_truncation()
+            backend.no_padding()
+            if (
+                names
+                and isinstance(backend.pre_tokenizer, Metaspace)
+                and backend.pre_tokenizer.prepend_scheme == "always"
+            ):
+                backend.pre_tokenizer.prepend_scheme = "first"  # or a stray space would follow a new word
+            for name in names:
+                if backend.token_to_id(name) is not None:
+                    raise WuglabError(
+                        f"'{name}' is already a token of this model. Write the new word as '[{name}]'."
+                    )
+            # A new word takes the one space before it, as a real word's token does.
+            backend.add_tokens(
+                [AddedToken(space + name, normalized=False) for name in names for space in ("", " ")]
+            )
+            self._backends[names] = backend
+        return self._backends[names]
+
+    def frame_text(self, frame: Frame, image: bool = False) -> str:
+        """The text before the user's, apart from a start token that is added as an id."""
+        if frame.chat is not None:
+            if self.kind not in ("causal", "vision"):
+                raise WuglabError("Only causal models take a chat frame. Leave out the chat prompt.")
+            return render_frame(self.tokenizer, self._processor, frame.chat, image)
+        lead = " " * (frame.start == "space")
+        if image and self.pictures:
+            start = "" if frame.start == "none" or self.start is None else self.decode([self.start])
+            return start + self.pictures.placeholder + lead
+        return lead
+
+    def encode(
+        self,
+        texts: Sequence[str],
+        frame: Frame = RAW,
+        names: tuple[str, ...] = (),
+        images: Sequence[Any] | None = None,
+        where: Callable[[int], str] = lambda row: f"text {row + 1}",
+    ) -> list[Encoded]:
+        backend = self._backend(names)
+        new = {
+            backend.token_to_id(s + name): self.vocabulary + k
+            for k, name in enumerate(names)
+            for s in ("", " ")
+        }
+        pictures = self._pictures(images or [None] * len(texts), frame, where)
+        plain = self.frame_text(frame)
+        heads = [picture.tail if picture else plain for picture in pictures]
+        masked = self.kind == "masked"
+        encoded = []
+        for at in range(0, len(texts), _BATCH):
+            wholes = [head + text for head, text in zip(heads[at : at + _BATCH], texts[at : at + _BATCH])]
+            for row, result in enumerate(backend.encode_batch(wholes, add_special_tokens=masked), at):
+                ids = [new.get(i, i) for i in result.ids] if new else result.ids
+                offsets, skip, picture = result.offsets, len(heads[row]), pictures[row]
+                first, last = 0, len(ids)
+                if masked:
+                    own = [i for i, sequence in enumerate(result.sequence_ids) if sequence is not None]
+                    first, last = (own[0], own[-1] + 1) if own else (0, 0)
+                elif picture or frame.chat is not None:
+                    first = sum(end <= skip for _, end in offsets)
+                lead = picture.ids if picture else self._lead(ids, frame)
+                if not lead and not masked and frame.start != "none":
+                    first = max(first, 1)  # the text brought its own start token
+                if first >= last:
+                    raise WuglabError(
+                        f"{where(row)}: the text has no tokens for this model. Mend or delete it."
+                    )
+                offsets = offsets[first:last]
+                if skip:
+                    offsets = [(max(start - skip, 0), max(end - skip, 0)) for start, end in offsets]
+                words = result.word_ids[first:last] if masked else ()
+                encoded.append(
+                    Encoded(texts[row], (*lead, *ids), len(lead) + first, offsets, picture, 0, words)
+                )
+        return encoded
+
+    def _lead(self, ids: list[int], frame: Frame) -> tuple[int, ...]:
+        """The start token, unless the ids begin with one."""
+        if self.kind == "masked" or (frame.start == "none" and self.kind != "seq2seq"):
+            return ()
+        if ids and (ids[0] == self.start or (frame.chat is not None and ids[0] in self._specials)):
+            return ()
+        if self.start is None:
+            raise WuglabError("This model has no start token. Score with the start 'none'.")
+        return (self.start,)
+
+    def _pictures(
+        self, images: Sequence[Any], frame: Frame, where: Callable[[int], str]
+    ) -> list[Picture | None]:
+        made: dict[Any, Picture] = {}
+        pictures: list[Picture | None] = []
+        for row, image in enumerate(images):
+            key = image if image.__hash__ else id(image)
+            if image is not None and key not in made:
+                if self.pictures is None:
+                    raise WuglabError(
+                        f"{where(row)} has an image, but this model reads only text. "
+                        "Use a vision-language model, or rename the column 'image'."
+                    )
+                try:
+                    made[key] = self.pictures.prepare(image, self.frame_text(frame, image=True))
+                except WuglabError as error:
+                    raise WuglabError(f"{where(row)}: {error}") from None
+            pictures.append(made.get(key))
+        return pictures
+
+    def encoder_ids(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        return [tuple(result.ids) for result in self._backend().encode_batch(list(texts))]
+
+    def single(self, words: Sequence[str]) -> list[int | None]:
+        """Each word's id as it stands after a space, or None if it is not one known token."""
+        results = self._backend().encode_batch(["a " + word for word in words], add_special_tokens=False)
+        return [r.ids[1] if len(r.ids) == 2 and r.ids[1] != self.unknown else None for r in results]
+
+    def pieces(self, ids: Sequence[int], names: Sequence[str] = ()) -> list[str]:
+        """Tokens as the vocabulary spells them."""
+        backend = self._backend()
+        return [
+            names[i - self.vocabulary] if i >= self.vocabulary else backend.id_to_token(i) or f"<{i}>"
+            for i in ids
+        ]
+
+    def decode(self, ids: Sequence[int], names: tuple[str, ...] = ()) -> str:
+        backend = self._backend(names)
+        known = [
+            backend.token_to_id(" " + names[i - self.vocabulary]) if i >= self.vocabulary else i for i in ids
+        ]
+        return backend.decode(known, skip_special_tokens=False)
+
+    @cached_property
+    def space_initial(self) -> frozenset[int]:
+        """The tokens that begin with a space. Empty for a vocabulary that marks the inside of words instead."""
+        mark = next((m for m in "Ġ▁" if m in "".join(self._backend().encode("a b").tokens)), None)
+        return frozenset(i for token, i in self._backend().get_vocab().items() if token[:1] == mark)

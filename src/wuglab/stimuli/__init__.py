@@ -1,0 +1,1 @@
+"""Text, tables and pictures, before any model sees them."""

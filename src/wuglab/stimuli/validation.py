@@ -1,0 +1,48 @@
+"""Checking a parsed file against its schema, with one message for the first thing wrong."""
+
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wuglab.errors import WuglabError, suggest
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """A schema that refuses unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _schemas_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [schema for argument in get_args(annotation) for schema in _schemas_in(argument)]
+
+
+def _keys_at(schema: type[BaseModel], path: tuple[Any, ...]) -> list[str]:
+    for step in path:
+        if step in schema.model_fields:
+            schema = next(iter(_schemas_in(schema.model_fields[step].annotation)), schema)
+    return list(schema.model_fields)
+
+
+def validated(schema: type[Schema], data: Any, source: str) -> Schema:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    path = problem["loc"]
+    key = ".".join(str(step + 1) if isinstance(step, int) else step for step in path if "[" not in str(step))
+    if problem["type"] == "extra_forbidden":
+        message = f"unknown key '{key}'. {suggest(str(path[-1]), _keys_at(schema, path[:-1]))}"
+    elif problem["type"] == "missing":
+        message = f"the key '{key}' is missing. Add it."
+    elif problem["type"] == "value_error":
+        message = (f"'{key}': " if key else "") + problem["msg"].removeprefix("Value error, ")
+    else:
+        message = (
+            f"{repr(key) if key else 'its content'} is {str(problem['input'])[:60]!r}. {problem['msg']}."
+        )
+    raise WuglabError(f"{source}: {message}")

@@ -1,0 +1,1 @@
+"""What is kept on disk: tables, learned words, directions and run folders."""

@@ -1,0 +1,40 @@
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import wuglab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(__file__).parents[2] / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the reference data are not beside this checkout, in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Loads a pretrained model, once."""
+    return cache(lambda name, **options: wuglab.load(name, dtype="float32", **options))
+
+
+@pytest.fixture(scope="session")
+def gpt2(real):
+    return real("openai-community/gpt2")
+
+
+@pytest.fixture(scope="session")
+def images(tmp_path_factory):
+    """Two image files of different sizes."""
+    folder, random = tmp_path_factory.mktemp("images"), np.random.default_rng(0)
+    for name, shape in (("a.png", (48, 48, 3)), ("b.png", (32, 80, 3))):
+        Image.fromarray(random.integers(0, 255, shape, dtype=np.uint8)).save(folder / name)
+    return folder / "a.png", folder / "b.png"
