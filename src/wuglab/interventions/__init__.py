@@ -1,0 +1,1 @@
+"""Reading and editing activations, and the methods that find where to edit."""

@@ -1,0 +1,79 @@
+"""Distributed alignment search: the subspace whose interchange best makes the base say the source's label."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from wuglab import progress
+from wuglab.engine.trace import Request
+from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
+from wuglab.interventions.edits import columns_of, onto, point_of
+from wuglab.probing.directions import random_basis
+from wuglab.store.values import Site
+
+# A step of Adam turns a basis of this length as far as it turns torch's orthogonal parametrisation, so
+# published learning rates carry over.
+_LENGTH = 0.5
+
+
+def batches(examples: int, steps: int, size: int, seed: int) -> np.ndarray:
+    """`[steps, size]`: the examples in a random order, as often as needed."""
+    return np.resize(np.random.default_rng(seed).permutation(examples), (steps, size))
+
+
+def warmed_up(step: int, steps: int) -> float:
+    """The share of the rate at a step: a tenth of warm-up, then linear decay."""
+    warm = steps // 10
+    return step / warm if step < warm else (steps - step) / (steps - warm)
+
+
+def _orthonormal(raw: torch.Tensor) -> torch.Tensor:
+    return raw / raw.norm() if len(raw) == 1 else torch.linalg.qr(raw.T).Q.T
+
+
+@torch.enable_grad()
+def das(
+    pairs: Counterfactuals, sites: Sequence[Site], rank: int, steps: int, batch: int, rate: float, seed: int
+) -> list[np.ndarray]:
+    """A basis for each site. Sites of one layer are trained in the same passes, each as if alone."""
+    order = batches(len(pairs), steps, batch, seed)
+    if order.size < len(pairs) // 2:
+        pairs, order = pairs.select(order.flatten()), np.arange(order.size).reshape(order.shape)
+    model, traced = pairs.model, pairs.traced(sites)
+    raws = []
+    for site in sites:
+        columns = columns_of(model, site, traced.values(site, [0])[0].shape[1])
+        raws.append(
+            torch.tensor(_LENGTH * random_basis(rank, columns.stop - columns.start, seed), requires_grad=True)
+        )
+
+    def point(index: int) -> tuple[int, str]:
+        return point_of(model, sites[index])
+
+    with progress.task("DAS", len(sites) * steps) as advance:
+        for _, group in groupby(sorted(range(len(sites)), key=point), key=point):
+            together = list(group)
+            trained = [raws[index] for index in together]
+            optimiser = torch.optim.Adam(trained)
+            for step, examples in enumerate(order):
+                bases, sources = (pairs.texts[examples, side, SOURCE].tolist() for side in (BASE, SOURCE))
+                requests: list[Request] = []
+                edits = []
+                for index in together:
+                    mine = range(len(requests), len(requests) + batch)
+                    requests += [Request(text, branch, 0, -1 / batch) for text, branch in zip(bases, mine)]
+                    edits.append(
+                        traced.interchange(
+                            sites[index], mine, bases, sources, onto(_orthonormal(raws[index]))
+                        )
+                    )
+                loss = traced.trace.totals(requests, edits)[0]
+                if loss.requires_grad:  # not if the region is empty in all of this batch
+                    for raw, gradient in zip(trained, torch.autograd.grad(loss, trained, allow_unused=True)):
+                        raw.grad = gradient
+                    optimiser.param_groups[0]["lr"] = rate * warmed_up(step, steps)
+                    optimiser.step()
+                advance(len(together))
+    return [_orthonormal(raw.detach()).numpy() for raw in raws]

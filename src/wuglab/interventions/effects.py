@@ -1,0 +1,114 @@
+"""The causal effect of an intervention, as a log odds-ratio for each example."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from wuglab.engine.trace import Request
+from wuglab.errors import WuglabError
+from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
+from wuglab.interventions.edits import Intervention, point_of, projection
+from wuglab.store.values import Direction
+
+_REQUESTS = 8192
+
+
+def margin_requests(pairs: Counterfactuals, first: int = 0) -> list[Request]:
+    """How much each base prefers the source's label to its own. Branches and outputs count from `first`."""
+    return [
+        Request(text, first + example, first + example, weight)
+        for example, texts in enumerate(pairs.texts[:, BASE].tolist())
+        for text, weight in zip(texts, (-1, 1))
+    ]
+
+
+def _signs(pairs: Counterfactuals, direction: Direction) -> np.ndarray:
+    """A push goes towards the source's class."""
+    second = pairs.is_second(SOURCE)
+    if direction.classes and set(direction.classes) != set(pairs.classes):
+        raise WuglabError(
+            f"The direction separates {direction.classes}, but these pairs have {pairs.classes}. Name them alike."
+        )
+    turned = bool(direction.classes) and direction.classes != pairs.classes
+    return np.repeat(np.where(second != turned, 1, -1), 2)
+
+
+def _edited(
+    pairs: Counterfactuals, batch: Sequence[Intervention], centres: dict[Direction, Tensor]
+) -> np.ndarray:
+    traced = pairs.traced([direction.site for each in batch for direction in each.directions])
+    bases, sources = (pairs.texts[:, side].flatten().tolist() for side in (BASE, SOURCE))
+    requests, edits = [], []
+    for number, intervention in enumerate(batch):
+        mine = range(len(requests), len(requests) + len(bases))
+        requests += margin_requests(pairs, number * len(pairs))
+        for direction in intervention.directions:
+            if intervention.how == "interchange":
+                edits.append(traced.interchange(direction.site, mine, bases, sources, projection(direction)))
+            else:
+                signs = _signs(pairs, direction).tolist() if intervention.how == "add" else [1] * len(bases)
+                centre = centres[direction] if intervention.how == "mean" else None
+                edits.append(traced.alter(intervention, direction, mine, bases, signs, centre))
+    return traced.trace.totals(requests, edits).numpy().reshape(len(batch), -1)
+
+
+@torch.no_grad()
+def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tuple[np.ndarray, np.ndarray]:
+    """Each base's preference for the source's label: `[examples]` unedited, and `[interventions, examples]`."""
+    directions = [direction for each in interventions for direction in each.directions]
+    for direction in {direction.fingerprint: direction for direction in directions}.values():
+        pairs.model.accept(direction)
+    sites = [direction.site for direction in directions]
+    centres = {
+        d: torch.cat(
+            [part.traced(sites).values(d.site, part.texts[:, BASE, BASE])[0] for part in pairs.parts(sites)]
+        ).mean(0)
+        for each in interventions
+        if each.how == "mean"
+        for d in each.directions
+    }
+
+    def lowest(index: int) -> int:
+        return min((point_of(pairs.model, d.site)[0] for d in interventions[index].directions), default=0)
+
+    before, after = [], []
+    for part in pairs.parts(sites):
+        before.append(part.traced(sites).trace.totals(margin_requests(part)).numpy())
+        after.append(np.empty((len(interventions), len(part))))
+        step = max(1, _REQUESTS // len(part))
+        for _, group in groupby(sorted(range(len(interventions)), key=lowest), key=lowest):
+            same = list(group)  # these skip the same blocks, so they go through together
+            for some in (same[start : start + step] for start in range(0, len(same), step)):
+                after[-1][some] = _edited(part, [interventions[i] for i in some], centres)
+    return np.concatenate(before), np.concatenate(after, axis=1)
+
+
+def intervene(
+    pairs: Counterfactuals,
+    direction: Direction | Sequence[Direction],
+    how: str = "interchange",
+    strength: float | None = None,
+    *,
+    control: Counterfactuals | None = None,
+    control_direction: Direction | Sequence[Direction] | None = None,
+) -> pd.DataFrame:
+    """Edit each base, and give its log `odds`-ratio towards the source's label and whether it `flipped`.
+
+    Several directions are applied together. The mean of `flipped` is the interchange accuracy. With `control`,
+    the same pairs under arbitrary labels, `selectivity` is the odds less the control's; a method that is
+    trained on the labels, as `das` is, needs its own `control_direction`.
+    """
+    directions = [direction] if isinstance(direction, Direction) else list(direction)
+    before, (after,) = effects(pairs, [Intervention(directions, how, strength)])
+    result = pairs.table.assign(before=before, after=after, odds=after - before, flipped=after > 0)
+    if control is not None:
+        if len(control) != len(pairs):
+            raise WuglabError("The control must be the same pairs with other labels.")
+        result["selectivity"] = (
+            result["odds"] - intervene(control, control_direction or direction, how, strength)["odds"]
+        )
+    return result

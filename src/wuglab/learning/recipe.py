@@ -1,0 +1,44 @@
+"""How new words are trained."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from wuglab.errors import require_choice
+from wuglab.stimuli.validation import Strict, validated
+
+RATES = (1e-4, 3e-4, 5e-4, 7e-4, 9e-4, 1e-3, 3e-3, 5e-3, 7.5e-3, 1e-2, 3e-2, 5e-2, 7.5e-2, 1e-1)
+
+
+class Recipe(Strict):
+    """The defaults are the recipe `matched`.
+
+    - `start`: `centroid` is the anchors' mean plus a random vector, `noise` times as long as the mean
+      distance between an anchor's forms. `gaussian` has the anchors' mean and spread.
+    - `loss`: cross-entropy at the new `word` only, or over the whole `sentence`.
+    - `batch`: exposures of each word in a step. 0 is one exposure a step, the words in turn.
+    - `reset_length`: whether each step ends by scaling the vectors to the vocabulary's mean length.
+    - `stopping`: on the log-loss of the `choice` between the words, or on sentence `pairs` that swap them.
+    - `rate`: Adam's, or None to take the best of `rates` over `sweep_seeds` seeds.
+    """
+
+    start: Literal["centroid", "gaussian"] = "centroid"
+    noise: float = Field(0.25, gt=0)
+    loss: Literal["word", "sentence"] = "word"
+    batch: int = Field(16, ge=0)
+    steps: int = Field(5, ge=1)
+    reset_length: bool = True
+    stopping: Literal["choice", "pairs"] = "choice"
+    epochs: int = Field(20, ge=1)
+    patience: int = Field(5, ge=1)
+    rate: float | None = Field(None, gt=0)
+    rates: tuple[float, ...] = Field(RATES, min_length=1)
+    sweep_seeds: int = Field(5, ge=1)
+
+
+def named_recipe(
+    name: str, images: bool, changes: dict[str, Any] | None = None, source: str = "the recipe"
+) -> Recipe:
+    require_choice("recipe", name, ("matched", "paper"))
+    paper = {"noise": 1.0, "batch": 0, "reset_length": images, "stopping": "pairs", "rate": 1e-3}
+    return validated(Recipe, (paper if name == "paper" else {}) | (changes or {}), source)

@@ -1,0 +1,90 @@
+"""Training all seeds and rates in one batch, each exactly as if it were alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from wuglab import progress
+from wuglab.learning.objectives import Objectives
+from wuglab.learning.recipe import Recipe
+
+_BETA, _EPSILON = 0.9, 1e-8  # Adam, with no momentum
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`rows` are each run's vectors at its best epoch. `history` has a row for each run and epoch."""
+
+    rows: Tensor
+    history: pd.DataFrame
+
+
+@torch.enable_grad()
+def train(
+    taught: Objectives,
+    held_out: Objectives | None,
+    recipe: Recipe,
+    runs: Sequence[tuple[int, float]],
+    shuffled: bool = False,
+) -> Trained:
+    """Train each (seed, rate). Without held-out exposures, every epoch is run and the last is kept."""
+    space, seeds = taught.space, [seed for seed, _ in runs]
+    rates = torch.tensor([rate for _, rate in runs], dtype=torch.float64)[:, None, None]
+    rows = space.start(seeds, recipe)
+    best, squares = rows.clone(), torch.zeros_like(rows)
+    orders = [np.random.default_rng([seed, 2]) for seed in seeds]
+    allowed = [taught.exposures.dealt(seed, shuffled) for seed in seeds]
+    judged = np.stack([(held_out or taught).exposures.dealt(seed, shuffled) for seed in seeds])
+    lowest, best_epoch = np.full(len(runs), np.inf), np.zeros(len(runs), dtype=np.int64)
+    going, step, records = np.arange(len(runs)), 0, []
+    with progress.task("Learning", recipe.epochs) as advance:
+        for epoch in range(1, recipe.epochs + 1):
+            batches = np.stack(
+                [taught.exposures.epoch(allowed[run], recipe, orders[run]) for run in going], axis=1
+            )
+            now, moment, losses = rows[going], squares[going], []
+            for batch in batches:
+                loss, gradient = getattr(taught, recipe.loss)(now, batch)
+                step += 1
+                moment = _BETA * moment + (1 - _BETA) * gradient**2
+                now = now - rates[going] * gradient / ((moment / (1 - _BETA**step)).sqrt() + _EPSILON)
+                now = space.rescaled(now) if recipe.reset_length else now
+                losses.append(loss.numpy())
+            rows[going], squares[going] = now, moment
+            scores = (
+                getattr(held_out, recipe.stopping)(now, judged[going])
+                if held_out
+                else np.full(len(going), np.nan)
+            )
+            better = going[scores < lowest[going]] if held_out else going
+            best[better], best_epoch[better] = rows[better], epoch
+            lowest[going] = np.fmin(lowest[going], scores)
+            records += [
+                (run, *runs[run], epoch, *values) for run, *values in zip(going, np.mean(losses, 0), scores)
+            ]
+            going = going[epoch - best_epoch[going] < recipe.patience]
+            advance(1)
+            if not len(going):
+                break
+    history = pd.DataFrame(sorted(records), columns=["run", "seed", "rate", "epoch", "loss", "development"])
+    history["kept"] = history["epoch"] == best_epoch[history.pop("run")]
+    return Trained(best, history)
+
+
+def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFrame:
+    """The kept epoch of each rate and seed."""
+    runs = [(seed, rate) for rate in recipe.rates for seed in range(recipe.sweep_seeds)]
+    return (
+        train(taught, held_out, recipe, runs)
+        .history.query("kept")
+        .drop(columns="kept")
+        .reset_index(drop=True)
+    )
+
+
+def best_rate(swept: pd.DataFrame) -> float:
+    return float(swept.groupby("rate")["development"].mean().idxmin())

@@ -1,0 +1,1 @@
+"""Directions and projections from activations that are already in hand."""

@@ -1,0 +1,115 @@
+"""Intervals for means whose observations are not independent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from wuglab.stimuli.columns import Columns
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean, with its standard error and degrees of freedom. They are NaN if there is one observation."""
+
+    mean: float
+    se: float
+    df: float
+
+    def bounds(self, level: float = 0.95) -> tuple[float, float]:
+        half = special.stdtrit(self.df, (1 + level) / 2) * self.se
+        return self.mean - half, self.mean + half
+
+
+def clustered(values: Any, clusters: Sequence[Any] = ()) -> Estimate:
+    """The mean, with the cluster-robust variances of each way of clustering added up.
+
+    The sum is a little conservative, and copies of the data under new cluster names cannot shrink it.
+    Degrees of freedom are Welch-Satterthwaite's. Missing values are left out.
+    """
+    values = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+    known = ~np.isnan(values)
+    values = values[known]
+    if not len(values):
+        return Estimate(np.nan, np.nan, np.nan)
+    codes = [pd.factorize(np.asarray(cluster)[known], use_na_sentinel=False)[0] for cluster in clusters] or [
+        np.arange(len(values))
+    ]
+    variances, dfs = [], []
+    for code in codes:
+        sums = np.bincount(code, values - values.mean())
+        if len(sums) > 1:
+            variances.append(len(sums) / (len(sums) - 1) * (sums**2).sum() / len(values) ** 2)
+            dfs.append(len(sums) - 1)
+    if not variances:
+        return Estimate(values.mean(), np.nan, np.nan)
+    total = sum(variances)
+    df = 1 / sum((v / total) ** 2 / d for v, d in zip(variances, dfs)) if total else min(dfs)
+    return Estimate(values.mean(), np.sqrt(total), df)
+
+
+def names_of(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())
+
+
+def groups_of(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """The table's groups in order of appearance, each with its values of `by`."""
+    if not by:
+        return [({}, table)]
+    keys = [pd.Series(Columns(table).values(name), index=table.index, dtype=object) for name in by]
+    return [(dict(zip(by, key)), part) for key, part in table.groupby(keys, sort=False, dropna=False)]
+
+
+def interval(
+    table: pd.DataFrame,
+    value: str,
+    by: str | Sequence[str] | None = None,
+    clusters: str | Sequence[str] | None = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """The `mean` of a column in each group, from `low` to `high`, respecting `clusters` such as item and seed."""
+    rows = []
+    Columns(table).layout([[value, *names_of(clusters)]])
+    for key, part in groups_of(table, names_of(by)):
+        estimate = clustered(part[value], [part[name] for name in names_of(clusters)])
+        low, high = estimate.bounds(level)
+        rows.append(
+            {**key, "mean": estimate.mean, "low": low, "high": high, "n": int(part[value].notna().sum())}
+        )
+    return pd.DataFrame(rows, columns=[*names_of(by), "mean", "low", "high", "n"])
+
+
+def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+    """The share `correct` in each group, with Wilson's interval. Ties are counted apart, as neither.
+
+    If the table has several seeds, each pair is one observation however many seeds scored it, and the
+    interval also covers the variation between seeds.
+    """
+    ours = [name for name in table.columns if str(name).replace("_wuglab", "") == "correct"]
+    column = max(ours, key=len, default="correct")
+    Columns(table).layout([[column]])
+    z, rows = special.ndtri((1 + level) / 2), []
+    for key, part in groups_of(table, names_of(by)):
+        correct = part[column].dropna().astype(float)
+        share, n = correct.mean(), np.float64(len(correct) or np.nan)
+        if "seed" in part and part["seed"].nunique() > 1 and part["seed"].value_counts().nunique() == 1:
+            low, high = np.clip(
+                clustered(part[column], [part["seed"], part.groupby("seed").cumcount()]).bounds(level), 0, 1
+            )
+        else:
+            half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
+            low, high = ((share + z**2 / (2 * n) + sign * half) / (1 + z**2 / n) for sign in (-1, 1))
+        rows.append(
+            {
+                **key,
+                "accuracy": share,
+                "low": low,
+                "high": high,
+                "n": len(correct),
+                "ties": len(part) - len(correct),
+            }
+        )
+    return pd.DataFrame(rows)
