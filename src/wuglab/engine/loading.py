@@ -11,7 +11,7 @@ from wuglab.engine.queries import Query
 from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
 from wuglab.models import loading
-from wuglab.models.families import FAMILIES, kind_of
+from wuglab.models.families import FAMILIES
 from wuglab.models.identity import split_revision
 
 
@@ -43,12 +43,10 @@ def load(
             raise WuglabError(
                 "Give load() a hub name, a folder, or a transformers model with its tokenizer=."
             )
-    if processor is None and name and kind_of(network.config) == "vision":
-        processor = loading.load_processor(name, revision, network.config)
-    if tokenizer is None:
-        tokenizer = (
-            processor.tokenizer if processor else loading.load_tokenizer(name, revision, trust_remote_code)
-        )
+    if tokenizer is None and processor is None:
+        tokenizer, processor = loading.load_readers(name, revision, network.config, trust_remote_code)
+    elif tokenizer is None:
+        tokenizer = processor.tokenizer
     label = (name or type(network).__name__) + (f"@{revision}" if revision else "")
     loaded = Model(label, network, tokenizer, processor, image_splitting)
     if network.config.model_type not in FAMILIES and not _agrees(loaded):

@@ -14,8 +14,7 @@ from wuglab.engine.head import Vectors, find_head
 from wuglab.engine.kernels import fast_forwards
 from wuglab.errors import WuglabError
 from wuglab.models import families
-from wuglab.models.frames import Pictures
-from wuglab.models.tokens import Tokens
+from wuglab.models.loading import make_tokens
 from wuglab.store.values import Direction, Words
 
 Point = tuple[int, str]
@@ -56,9 +55,8 @@ class Model:
             row = self.embedding.weight[token].float()
             self.embedding_scale = float(self.embedding(token).float().norm() / row.norm())
         self.block_extras = (None,) * (len(returned[0]) - 1) if isinstance(returned[0], tuple) else None
-        self.vocabulary = max(self.head.size, self.embedding.weight.shape[0], len(tokenizer))
-        pictures = processor and Pictures(processor, config.image_token_id, image_splitting)
-        self.tokens = Tokens(tokenizer, config, self.kind, self.vocabulary, pictures)
+        self.tokens = make_tokens(network, tokenizer, processor, image_splitting)
+        self.vocabulary = self.tokens.vocabulary
         self._faster = fast_forwards(network)
 
     def __repr__(self) -> str:

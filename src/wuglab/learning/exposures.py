@@ -16,20 +16,7 @@ from wuglab.errors import WuglabError
 from wuglab.learning.recipe import Recipe
 from wuglab.models.tokens import Encoded, Frame
 from wuglab.stimuli.columns import Columns
-
-
-def word_in(sentence: str, names: Sequence[str], where: str) -> int:
-    """Which of the new words an exposure teaches."""
-    rest, found = sentence, []
-    for name in sorted(names, key=len, reverse=True):
-        found += [names.index(name)] * rest.count(name)
-        rest = rest.replace(name, " ")
-    if len(found) != 1:
-        raise WuglabError(
-            f"{where}: the exposure '{sentence[:80]}' has {'no new word' if not found else 'more than one new word'}. "
-            f"Write exactly one of {', '.join(names)} in it."
-        )
-    return found[0]
+from wuglab.stimuli.text import word_in
 
 
 @dataclass(frozen=True)

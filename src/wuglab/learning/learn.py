@@ -43,7 +43,7 @@ def learn(
     chosen = list(range(seeds) if isinstance(seeds, int) else seeds)
     if not chosen or len(set(names)) < len(names):
         raise WuglabError("Give at least one seed, and each new word once.")
-    space = Space(loaded, names, anchors)
+    space = Space(loaded, names, anchors, recipe.centred)
     taught = Objectives(space, encode_exposures(loaded, exposures, names, chat))
     held_out = (
         None if development is None else Objectives(space, encode_exposures(loaded, development, names, chat))

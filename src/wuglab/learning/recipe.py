@@ -16,8 +16,10 @@ class Recipe(Strict):
     - `start`: `centroid` is the anchors' mean plus a random vector, `noise` times as long as the mean
       distance between an anchor's forms. `gaussian` has the anchors' mean and spread.
     - `loss`: cross-entropy at the new `word` only, or over the whole `sentence`.
-    - `batch`: exposures of each word in a step. 0 is one exposure a step, the words in turn.
+    - `batch`: exposures of each word in each of an epoch's `steps`. With 0, an epoch goes through the
+      sentences one a step, the words in turn.
     - `reset_length`: whether each step ends by scaling the vectors to the vocabulary's mean length.
+    - `centred`: whether lengths are measured from the vocabulary's mean vector, or from zero.
     - `stopping`: on the log-loss of the `choice` between the words, or on sentence `pairs` that swap them.
     - `rate`: Adam's, or None to take the best of `rates` over `sweep_seeds` seeds.
     """
@@ -26,8 +28,9 @@ class Recipe(Strict):
     noise: float = Field(0.25, gt=0)
     loss: Literal["word", "sentence"] = "word"
     batch: int = Field(16, ge=0)
-    steps: int = Field(5, ge=1)
+    steps: int = Field(20, ge=1)
     reset_length: bool = True
+    centred: bool = True
     stopping: Literal["choice", "pairs"] = "choice"
     epochs: int = Field(20, ge=1)
     patience: int = Field(5, ge=1)
@@ -40,5 +43,12 @@ def named_recipe(
     name: str, images: bool, changes: dict[str, Any] | None = None, source: str = "the recipe"
 ) -> Recipe:
     require_choice("recipe", name, ("matched", "paper"))
-    paper = {"noise": 1.0, "batch": 0, "reset_length": images, "stopping": "pairs", "rate": 1e-3}
+    paper = {
+        "noise": 1.0,
+        "batch": 0,
+        "reset_length": images,
+        "centred": False,
+        "stopping": "pairs",
+        "rate": 1e-3,
+    }
     return validated(Recipe, (paper if name == "paper" else {}) | (changes or {}), source)

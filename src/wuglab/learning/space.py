@@ -28,9 +28,15 @@ def rows_of(weight: Tensor, ids: np.ndarray | slice) -> Tensor:
 
 
 class Space:
-    """Vectors here are output rows, in float64 on the CPU. `anchors` are real words of the new words' kind."""
+    """Vectors here are output rows, in float64 on the CPU. `anchors` are real words of the new words' kind.
 
-    def __init__(self, model: Model, names: Sequence[str], anchors: Sequence[Sequence[str]] | None) -> None:
+    With `centred`, lengths are measured from the vocabulary's mean. Adding one vector to every output row
+    changes no probability, and in some models that shared part is most of each row's length.
+    """
+
+    def __init__(
+        self, model: Model, names: Sequence[str], anchors: Sequence[Sequence[str]] | None, centred: bool
+    ) -> None:
         if not model.causal:
             raise WuglabError(
                 f"{model.name} is not a causal model, so it cannot learn new words. Use one that is."
@@ -48,12 +54,22 @@ class Space:
                 f"Fewer than two anchors are single tokens for {model.name}. Give commoner words."
             )
         self._anchors = rows_of(model.head.module.weight, self._ids)
-        self.length = float(model.head.module.weight.detach()[: self._size].norm(dim=1).double().mean())
+        vocabulary = model.head.module.weight.detach()[: self._size]
+        self._origin = torch.zeros(vocabulary.shape[1], dtype=torch.float64)
+        if centred:
+            self._origin = (
+                sum(part.float().sum(0).cpu().double() for part in vocabulary.split(_CHUNK)) / self._size
+            )
+        origin = self._origin.float().to(vocabulary.device)
+        self.length = float(
+            torch.cat([(part - origin).norm(dim=1) for part in vocabulary.split(_CHUNK)]).mean()
+        )
         biases = model.head.rows(torch.from_numpy(self._ids.flatten()))[1]
         self.bias = 0.0 if biases is None else float(biases.mean())
 
     def rescaled(self, rows: Tensor) -> Tensor:
-        return rows * (self.length / rows.norm(dim=-1, keepdim=True))
+        away = rows - self._origin
+        return self._origin + away * (self.length / away.norm(dim=-1, keepdim=True))
 
     def start(self, seeds: Sequence[int], recipe: Recipe) -> Tensor:
         """`[seeds, words, width]`. A seed has the same start whatever it is then taught."""

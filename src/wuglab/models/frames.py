@@ -36,10 +36,10 @@ def render_frame(tokenizer: Any, processor: Any, prompt: str, image: bool) -> st
         {"role": "user", "content": content(prompt, image)},
         {"role": "assistant", "content": content(_MARK)},
     ]
+    dates = {"date_string": _TODAY.strftime("%d %b %Y"), "strftime_now": _TODAY.strftime}
+    used = {name: value for name, value in dates.items() if name in str(owner.chat_template)}
     try:
-        rendered = owner.apply_chat_template(
-            turns, tokenize=False, date_string=_TODAY.strftime("%d %b %Y"), strftime_now=_TODAY.strftime
-        )
+        rendered = owner.apply_chat_template(turns, tokenize=False, **used)
     except jinja2.TemplateError as error:
         raise WuglabError(f"The model's chat template failed ({error}). Leave out the chat prompt.") from None
     return rendered[: rendered.rindex(_MARK)]

@@ -10,7 +10,9 @@ import transformers
 from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of
+from wuglab.models.frames import Pictures
 from wuglab.models.identity import find_config
+from wuglab.models.tokens import Tokens
 
 _AUTO_CLASSES = {
     "causal": "AutoModelForCausalLM",
@@ -101,3 +103,22 @@ def load_processor(name: str, revision: str | None, config: Any) -> Any:
         return without_video(transformers.PROCESSOR_MAPPING[type(config)]).from_pretrained(
             name, revision=revision, trust_remote_code=False
         )
+
+
+def make_tokens(network: Any, tokenizer: Any, processor: Any = None, image_splitting: bool = True) -> Tokens:
+    config = network.config
+    rows = [
+        part.weight.shape[0] for part in (network.get_input_embeddings(), network.get_output_embeddings())
+    ]
+    pictures = processor and Pictures(processor, config.image_token_id, image_splitting)
+    return Tokens(tokenizer, config, kind_of(config), max(len(tokenizer), *rows), pictures)
+
+
+def load_readers(
+    name: str, revision: str | None, config: Any, trust_remote_code: bool = False
+) -> tuple[Any, Any]:
+    """The tokenizer, and the processor if the model takes images."""
+    if kind_of(config) != "vision":
+        return load_tokenizer(name, revision, trust_remote_code), None
+    processor = load_processor(name, revision, config)
+    return processor.tokenizer, processor

@@ -149,23 +149,26 @@ class Tokens:
         names: tuple[str, ...] = (),
         images: Sequence[Any] | None = None,
         where: Callable[[int], str] = lambda row: f"text {row + 1}",
+        chats: Sequence[str] | None = None,
     ) -> list[Encoded]:
+        """Each text in the frame, or in a chat whose user's turn is its own entry of `chats`."""
+        frames = [Frame(frame.start, chat) for chat in chats] if chats else [frame] * len(texts)
         backend = self._backend(names)
         new = {
             backend.token_to_id(s + name): self.vocabulary + k
             for k, name in enumerate(names)
             for s in ("", " ")
         }
-        pictures = self._pictures(images or [None] * len(texts), frame, where)
-        plain = self.frame_text(frame)
-        heads = [picture.tail if picture else plain for picture in pictures]
+        pictures = self._pictures(images or [None] * len(texts), frames, where)
+        plain = {each: self.frame_text(each) for each in set(frames)}
+        heads = [picture.tail if picture else plain[each] for picture, each in zip(pictures, frames)]
         masked = self.kind == "masked"
         encoded = []
         for at in range(0, len(texts), _BATCH):
             wholes = [head + text for head, text in zip(heads[at : at + _BATCH], texts[at : at + _BATCH])]
             for row, result in enumerate(backend.encode_batch(wholes, add_special_tokens=masked), at):
                 ids = [new.get(i, i) for i in result.ids] if new else result.ids
-                offsets, skip, picture = result.offsets, len(heads[row]), pictures[row]
+                offsets, skip, picture, frame = result.offsets, len(heads[row]), pictures[row], frames[row]
                 first, last = 0, len(ids)
                 if masked:
                     own = [i for i, sequence in enumerate(result.sequence_ids) if sequence is not None]
@@ -199,12 +202,12 @@ class Tokens:
         return (self.start,)
 
     def _pictures(
-        self, images: Sequence[Any], frame: Frame, where: Callable[[int], str]
+        self, images: Sequence[Any], frames: Sequence[Frame], where: Callable[[int], str]
     ) -> list[Picture | None]:
         made: dict[Any, Picture] = {}
         pictures: list[Picture | None] = []
-        for row, image in enumerate(images):
-            key = image if image.__hash__ else id(image)
+        for row, (image, frame) in enumerate(zip(images, frames)):
+            key = (image if image.__hash__ else id(image), frame)
             if image is not None and key not in made:
                 if self.pictures is None:
                     raise WuglabError(

@@ -54,7 +54,7 @@ class Reader:
     - `start`: `auto` feeds one start token, `none` feeds none, and `space` is `auto` and a leading space.
     - `chat`: a user's turn. The text is then the assistant's reply, in the model's chat template.
     - `separator`: join the parts with exactly this, in place of the usual spacing.
-    - `columns`: our name for a column, mapped to the table's own.
+    - `columns`: our name for a column, mapped to the table's own. Mapping `chat` gives each row its own turn.
     - `words`: learned words. With several seeds, the result has each row once for each `seed`.
     - `pll`: for masked models, `word` also masks the later pieces of a word, and `original` does not.
     """
@@ -130,6 +130,7 @@ class Items:
                     "Give the columns 'prefix' and 'continuation'."
                 )
             self._sources = self._parts.pop("prefix")
+        self._chats = columns.texts("chat") if "chat" in (reader.renamed or ()) else None
         self._images = columns.images()
         for image, row in {
             i: row for row, i in reversed(list(enumerate(self._images))) if i and i.__hash__
@@ -153,6 +154,7 @@ class Items:
             reader.names,
             [self._images[row] for row in chosen],
             lambda i: self.columns.where(chosen[i]),
+            self._chats and [self._chats[row] for row in chosen],
         )
         if self._sources is not None:
             sources = tokens.encoder_ids([self._sources[row].strip() for row in chosen])

@@ -87,8 +87,8 @@ def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **op
             )
     rows = np.repeat(np.arange(len(columns)), [len(members) for members in sets])
     parts = {
-        "prefix": np.array(columns.texts(prefix), dtype=object)[rows],
-        "continuation": np.array(sum(sets, []), dtype=object),
+        "prefix": np.array(columns.texts(prefix, may_be_empty=True), dtype=object)[rows],
+        "continuation": np.array([member for members in sets for member in members], dtype=object),
     }
     if columns.has("suffix"):
         parts["suffix"] = np.array(columns.texts("suffix", may_be_empty=True), dtype=object)[rows]

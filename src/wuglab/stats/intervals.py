@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from wuglab.stimuli.columns import Columns
+from wuglab.stimuli.columns import Columns, ours
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,7 @@ def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: 
     If the table has several seeds, each pair is one observation however many seeds scored it, and the
     interval also covers the variation between seeds.
     """
-    ours = [name for name in table.columns if str(name).replace("_wuglab", "") == "correct"]
-    column = max(ours, key=len, default="correct")
+    column = ours(table, "correct")
     Columns(table).layout([[column]])
     z, rows = special.ndtri((1 + level) / 2), []
     for key, part in groups_of(table, names_of(by)):

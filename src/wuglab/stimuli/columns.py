@@ -11,6 +11,8 @@ import pandas as pd
 from wuglab.errors import WuglabError
 
 MAX_CHARACTERS = 1_000_000
+NAMES = "sentence prefix continuation suffix sentence_good sentence_bad image words candidates chat".split()
+"""The columns that have a meaning to wuglab."""
 
 Layouts = Sequence[Sequence[str]]
 """Sets of columns, any one of which makes a table usable."""
@@ -58,8 +60,8 @@ class Columns:
 
     def _places(self, name: str) -> list[int]:
         theirs = self._renamed.get(name, name)
-        header = list(self.table.columns)
-        exact = [i for i, column in enumerate(header) if column == theirs and name in self._renamed]
+        header, named_by_user = list(self.table.columns), name in self._renamed or name not in NAMES
+        exact = [i for i, column in enumerate(header) if column == theirs and named_by_user]
         return exact or [i for i, column in enumerate(header) if plain(column) == plain(theirs)]
 
     def has(self, name: str) -> bool:
@@ -125,3 +127,10 @@ class Columns:
                 )
             result[ours] = values
         return result
+
+
+def ours(table: pd.DataFrame, name: str) -> str:
+    """The name under which one of our columns was added, if the user had a column of that name already."""
+    while name + "_wuglab" in table.columns:
+        name += "_wuglab"
+    return name

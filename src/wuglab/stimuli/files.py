@@ -1,7 +1,8 @@
-"""Reading users' files as text or JSON, with a clear message for what cannot be read."""
+"""Reading users' files as text, JSON or TOML, with a clear message for what cannot be read."""
 
 import json
 import sys
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -52,3 +53,10 @@ def parse_json(text: str, source: str, first_row: int = 1) -> Any:
         raise WuglabError(f"{source}, row {row}: not valid JSON ({error.msg}). Mend that line.") from None
     except RecursionError:
         raise WuglabError(f"{source}, row {first_row}: the JSON is nested too deeply. Flatten it.") from None
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise WuglabError(f"{path} is not valid TOML: {error}. Mend it there.") from None

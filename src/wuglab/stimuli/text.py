@@ -70,3 +70,17 @@ def word_spans(text: str, within: Span, segmentation: str | Sequence[str] | None
     if text[start:end].strip():
         raise WuglabError(f"the segmentation leaves out '{text[start:end].strip()[:20]}'. Add it.")
     return spans
+
+
+def word_in(sentence: str, names: Sequence[str], where: str) -> int:
+    """Which of the new words an exposure teaches."""
+    rest, found = sentence, []
+    for name in sorted(names, key=len, reverse=True):
+        found += [names.index(name)] * rest.count(name)
+        rest = rest.replace(name, " ")
+    if len(found) != 1:
+        raise WuglabError(
+            f"{where}: the exposure '{sentence[:80]}' has {'no new word' if not found else 'more than one new word'}. "
+            f"Write exactly one of {', '.join(names)} in it."
+        )
+    return found[0]

@@ -1,0 +1,54 @@
+"""The command line. Nothing heavy is imported until a command needs it."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from wuglab import __version__, progress
+from wuglab.cli import scoring, studies
+from wuglab.errors import WuglabError
+
+app = typer.Typer(
+    help="Linguistic experiments on language and vision-language models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    studies.demo,
+    scoring.score,
+    scoring.pairs,
+    scoring.suite,
+    studies.run,
+    studies.new,
+    scoring.check,
+    studies.report,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
+        print(f"wuglab {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """A user's mistake exits 2 with one message; a failing disk exits 1 with one."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        with progress.shown(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: progress.say(f"Warning: {message}")
+            app(arguments, prog_name="wuglab")
+    except WuglabError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        remedy = "Nothing finished is lost. Free some space or mend the path, and give the command again."
+        print(f"Error: {error}. {remedy}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,119 @@
+"""How the new words were learned, where they moved, and what the model says with them."""
+
+from typing import Any
+
+import pandas as pd
+import plotnine as p9
+
+from wuglab.report.contrast.run import CUES, SOURCES, Run
+from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, spread
+from wuglab.report.style import colours, in_order, look, means_with_intervals, panels
+from wuglab.stats.intervals import interval
+
+_MEASURES = {"movement": "full space", "movement_pca": "PCA plane"}
+
+
+def add_movement(run: Run, report: Report) -> None:
+    moved, feature = run.table("movement").query("condition != 'untrained'"), run.feature
+    keys = ["model", "condition", feature]
+    summary = pd.concat(
+        [interval(moved, name, keys, "seed").assign(measure=label) for name, label in _MEASURES.items()]
+    )
+    report.tables["movement_summary"] = summary
+    for (model, cue), part in summary[summary["measure"] == "full space"].groupby(
+        ["model", "condition"], sort=False
+    ):
+        if cue in CUES:
+            first, second = (part[part[feature] == level].iloc[0] for level in run.levels)
+            homed = [level for level, ok in zip(run.levels, (first["low"] > 0, second["high"] < 0)) if ok]
+            who = {
+                0: "neither word moved reliably",
+                1: f"only the {listed(homed)} word moved reliably",
+                2: "both words moved",
+            }[len(homed)]
+            report.findings.append(
+                f"{run.about(model)}Taught from {SOURCES[cue]}, {who} towards real words of the same {feature}: "
+                f"{run.levels[0]} {bounded(first, 3)} and {run.levels[1]} {bounded(second, 3)}, where positive is towards {run.levels[0]}."
+            )
+    arrows = in_order(moved.rename(columns={feature: "level"}), "condition", "level")
+    real = in_order(run.table("reference").rename(columns={feature: "level"}), "level")
+    head = p9.arrow(length=0.05, type="closed")
+    plot = (
+        p9.ggplot(arrows, p9.aes("x", "y", colour="level"))
+        + p9.geom_point(
+            data=real, size=0.9, alpha=0.22 if len(real) > 200 else 0.45, stroke=0, show_legend=False
+        )
+        + p9.geom_segment(p9.aes("x_start", "y_start", xend="x", yend="y"), arrow=head, size=0.35, alpha=0.8)
+        + colours(run.levels)
+        + p9.labs(x="First principal component", y="Second principal component")
+    )
+    several = arrows["model"].nunique()
+    plot += (
+        [p9.facet_wrap(["model", "condition"], scales="free", nrow=several), look(0.9 + 2.4 * several)]
+        if several > 1
+        else panels(arrows, "condition")
+    )
+    count = listed([str(n // 2) for n in real.groupby("model", sort=False).size()])
+    caption = f"Each arrow is one seed's word, from its start to where it was kept. The dots are {count} pairs of real words, on which the plane is fitted."
+    table = spread(summary, ["model", "measure", "condition"], feature, 3)
+    about = f"Movement along the axis from the mean real {run.levels[1]} word to the mean real {run.levels[0]} word, with 95% intervals over seeds. Untrained words do not move."
+    report.sections.append(Section("Movement", [Figure("movement", plot, caption), Table(table, about)]))
+
+
+def add_learning(run: Run, report: Report) -> None:
+    history = run.table("loss")
+    blocks: list[Any] = []
+    if "sweep" in run.tables:
+        swept = in_order(
+            interval(run.table("sweep"), "development", ["model", "condition", "rate"], "seed"), "condition"
+        )
+        plot = (
+            means_with_intervals(swept, "rate", "condition", dodge=0)
+            + p9.scale_x_log10()
+            + panels(swept, "condition", scales="free_y")
+        )
+        plot += p9.labs(x="Learning rate", y="Error on held-out exposures")
+        blocks.append(
+            Figure(
+                "sweep",
+                plot,
+                "The sweep of learning rates: the stopping criterion at each run's best epoch, with 95% intervals over seeds. Lower is better.",
+            )
+        )
+    curves = in_order(history, "condition")
+    plot = (
+        p9.ggplot(curves, p9.aes("epoch", "loss", colour="condition"))
+        + colours(curves["condition"])
+        + panels(curves, "condition")
+    )
+    plot += [
+        p9.geom_line(p9.aes(group="seed"), alpha=0.35, size=0.35, show_legend=False),
+        p9.geom_point(data=curves[curves["kept"]], size=1, show_legend=False),
+    ]
+    blocks.append(
+        Figure(
+            "loss",
+            plot + p9.labs(x="Epoch", y="Training loss (nats)"),
+            "Training loss for each seed. A dot marks the epoch that was kept.",
+        )
+    )
+    kept = history[history["kept"]].groupby(["model", "condition"], sort=False, as_index=False)
+    chosen = kept.agg(
+        seeds=("seed", "size"),
+        rate=("rate", lambda rates: f"{rates.iloc[0]:g}"),
+        mean_epoch=("epoch", "mean"),
+        training_loss=("loss", "mean"),
+        held_out_error=("development", "mean"),
+    )
+    blocks.append(Table(chosen, "The rate used, and the state of training at the kept epoch."))
+    report.sections.append(Section("Learning", blocks))
+
+
+def add_generation(run: Run, report: Report) -> None:
+    table = run.table("generations")[["model", "condition", "prompt", "generated"]]
+    report.sections.append(
+        Section(
+            "Generation",
+            [Table(table, "Greedy continuations with the first seed's words. None was picked or left out.")],
+        )
+    )

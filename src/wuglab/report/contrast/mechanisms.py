@@ -1,0 +1,254 @@
+"""Whether directions that were found on real words carry the new ones."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import plotnine as p9
+
+from wuglab.errors import WuglabError
+from wuglab.report.contrast.run import CUES, SOURCES, Run, clusters
+from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, p_value, spread
+from wuglab.report.style import colours, in_order, means_with_intervals, panels
+from wuglab.stats.intervals import Estimate, clustered, interval
+from wuglab.stats.mixed import mixed_model
+from wuglab.stats.tests import within_bound
+
+_CONTROLS = ("random", "whole")
+_BY = ["seed", "unit"]
+_ODDS = "Log odds-ratio"
+
+
+def _at_best_layers(run: Run, items: pd.DataFrame, report: Report) -> pd.DataFrame:
+    """Each method's rows at its layer. The paper picks that on the test items, and `matched` on development items."""
+    judged = (
+        items[items["condition"] == "real"]
+        if run.study["recipe"] == "paper"
+        else run.tables["development_odds"]
+    )
+    means = (
+        judged.dropna(subset="layer")
+        .groupby(["model", "method", "layer"], sort=False, as_index=False)["odds"]
+        .mean()
+    )
+    best = means.loc[
+        means.groupby(["model", "method"], sort=False)["odds"].idxmax(), ["model", "method", "layer"]
+    ]
+    report.tables["layers"] = best
+    chosen = pd.MultiIndex.from_frame(items[list(best)].fillna(-1)).isin(pd.MultiIndex.from_frame(best))
+    return items[chosen | (items["method"] == "atp")]
+
+
+def _above(rows: pd.DataFrame, baseline: pd.DataFrame) -> bool:
+    """Whether the odds reliably exceed a baseline's, on the same items and seeds."""
+    both = rows.merge(baseline, on=_BY)
+    return bool(clustered(both["odds_x"] - both["odds_y"], [both[name] for name in _BY]).bounds()[0] > 0)
+
+
+def _findings(run: Run, model: str, best: pd.DataFrame, items: pd.DataFrame) -> Iterator[str]:
+    summary = interval(best, "odds", ["condition", "method"], _BY).set_index(["condition", "method"])
+    methods = [method for method in best["method"].unique() if method not in _CONTROLS]
+    random = items[items["method"] == "random"]
+    for condition in (name for name in ("real", *CUES) if name in set(best["condition"]) and methods):
+        carried, specific = [], []
+        for method in methods:
+            rows = best[(best["condition"] == condition) & (best["method"] == method)]
+            control = random[random["condition"] == condition]
+            control = (
+                best[(best["condition"] == condition) & (best["method"] == "random")]
+                if method == "atp"
+                else control[control["layer"] == rows["layer"].iloc[0]]
+            )
+            if summary.loc[(condition, method), "low"] > 0 and (control.empty or _above(rows, control)):
+                carried.append(method)
+                if _above(rows, best[(best["condition"] == "untrained") & (best["method"] == method)]):
+                    specific.append(method)
+        values = listed([f"{method} {bounded(summary.loc[(condition, method)])}" for method in methods])
+        beside = (
+            f", against {bounded(summary.loc[(condition, 'random')])} for a random direction"
+            if len(random)
+            else ", with no random control in this run"
+        )
+        by = "by every method" if len(carried) == len(methods) else f"by {listed(carried)}"
+        if condition == "real":
+            verdict = (
+                f"Directions found on real words control held-out real words, {by}"
+                if carried
+                else "No method reliably controls held-out real words"
+            )
+            yield f"{run.about(model)}{verdict}: the log odds are {values}{beside}."
+            continue
+        words = f"the new words learned from {SOURCES[condition]}"
+        verdict = (
+            f"Directions found on real words carry {words}, {by}"
+            if carried
+            else f"There is no reliable evidence that directions found on real words carry {words}"
+        )
+        untrained = (
+            f" The effect exceeds that on untrained words for {listed(specific) or 'none of them'}."
+            if carried
+            else ""
+        )
+        yield f"{run.about(model)}{verdict}: the log odds are {values}{beside}.{untrained}"
+
+
+def _mixed_model(run: Run, odds: pd.DataFrame, report: Report) -> list[Any]:
+    cells = odds[odds["condition"].isin(CUES) & ~odds["method"].isin(["atp", *_CONTROLS])].rename(
+        columns={"condition": "cue"}
+    )
+    terms = [name for name in ("cue", *run.factors, "method", "model") if cells[name].nunique() > 1]
+    formula = f"odds ~ {' + '.join(terms) or '1'} + (1 | layer)"
+    report.tables["mixed_model"] = pd.DataFrame(columns=["term", "estimate", "se", "df", "p"])
+    if cells["layer"].nunique() < 2 or len(cells) <= cells["layer"].nunique() + len(terms) + 1:
+        return ["There are too few layers or cells for a mixed model."]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the caption carries the note
+            report.tables["mixed_model"] = fitted = mixed_model(cells.astype({"layer": int}), formula)
+    except WuglabError as error:
+        return [str(error)]
+    for _, cue in fitted[fitted["term"] == "cuevision"].iterrows():
+        test = within_bound(
+            Estimate(cue["estimate"], cue["se"], cue["df"]), run.study["mechanisms"]["equivalence"]
+        )
+        report.tables["equivalence"] = pd.DataFrame([{"term": cue["term"], **test}])
+        report.findings.append(
+            f"Over all layers, the odds for words learned from pictures differ from those for words learned from text by "
+            f"{bounded({**cue, 'mean': cue['estimate']})} (p = {p_value(cue['p'])}). The cues are {'' if test['equivalent'] else 'not shown to be '}"
+            f"equivalent within ±{number(float(test['bound']))} log odds (two one-sided tests, p = {p_value(test['p'])})."
+        )
+    note = f" Note: {fitted['note'].iloc[0]}." if fitted["note"].iloc[0] else ""
+    return [
+        Table(
+            fitted.drop(columns="note"),
+            f"{formula}, on the new words' cell means, by REML with Satterthwaite's degrees of freedom.{note}",
+        )
+    ]
+
+
+def _figures(
+    run: Run, items: pd.DataFrame, best: pd.DataFrame, by_seed: pd.DataFrame, bases: pd.DataFrame
+) -> Iterator[Figure]:
+    real = items[(items["condition"] == "real") & (items["method"] != "atp")]
+    if len(real):
+        layers = in_order(
+            run.labelled(interval(real, "odds", ["model", "method", *run.factors, "layer"], _BY)),
+            "method",
+            "cell",
+        )
+        layers["cell"] = layers["cell"].cat.rename_categories(lambda value: f"{run.axis}: {value}")
+        plot = (
+            means_with_intervals(layers.astype({"layer": int}), "layer", "method", 0, 0)
+            + panels(layers, "cell")
+            + p9.labs(x="Layer", y=_ODDS)
+        )
+        yield Figure(
+            "odds-by-layer",
+            plot + p9.guides(colour=p9.guide_legend(nrow=1)),
+            "Held-out real words: each method's effect by layer, with 95% intervals.",
+        )
+    words = in_order(
+        run.labelled(interval(best, "odds", ["model", "condition", "method", *run.factors], _BY)),
+        "condition",
+        "method",
+        "cell",
+    )
+    plot = (
+        means_with_intervals(words, "cell", "condition", 0, 0.5)
+        + panels(words, "method")
+        + p9.labs(x=run.axis, y=_ODDS)
+    )
+    yield Figure(
+        "odds-by-condition",
+        plot,
+        "Real and new words, at each method's best layer, with 95% intervals over seeds and items.",
+    )
+    seeds = (
+        by_seed[by_seed["condition"].isin(CUES)]
+        .groupby(["model", "condition", "method", "seed"], sort=False, as_index=False)["odds"]
+        .mean()
+    )
+    if len(seeds):
+        plot = p9.ggplot(
+            in_order(seeds, "condition", "method", "seed"),
+            p9.aes("seed", "odds", colour="condition", shape="condition"),
+        )
+        plot += [
+            p9.geom_hline(yintercept=0, linetype="dashed", size=0.4),
+            p9.geom_point(size=1.8),
+            *colours(seeds["condition"]),
+            *panels(seeds, "method", height=1.8),
+        ]
+        yield Figure(
+            "odds-by-seed", plot + p9.labs(x="Seed", y=_ODDS), "The same effect for each seed's words."
+        )
+    if len(bases):
+        shown = in_order(bases, "condition", "component", "top")
+        plot = (
+            means_with_intervals(shown, "top", "component", 0)
+            + panels(shown, "condition")
+            + p9.labs(x="Units patched", y=_ODDS)
+        )
+        yield Figure(
+            "attribution",
+            plot,
+            "Attribution patching by the number of units and the component that they are taken from, for the first seed.",
+        )
+
+
+def add_mechanisms(run: Run, report: Report) -> None:
+    everything, settings = clusters(run.table("odds_by_item")), run.study["mechanisms"]
+    atp = everything["method"] == "atp"
+    items = everything[
+        ~atp
+        | (
+            (everything["component"] == settings["components"][0])
+            & (everything["top"] == max(settings["tops"]))
+        )
+    ]
+    keys = ["model", "method", "layer", *run.factors, "condition"]
+    measures = {"odds": ("odds", "mean"), "accuracy": ("flipped", "mean"), "n_items": ("unit", "nunique")}
+    report.tables["odds"] = odds = items.groupby(keys, sort=False, dropna=False, as_index=False).agg(
+        **measures
+    )
+    if items.empty:
+        report.findings.append(
+            "No mechanism could be tested: the model gets too few items right in both levels."
+        )
+        return
+    best = _at_best_layers(run, items, report)
+    report.tables["odds_by_seed"] = by_seed = best.groupby(
+        [*keys, "seed"], sort=False, dropna=False, as_index=False
+    ).agg(**measures)
+    first = everything[atp & (everything["seed"] == 0)]
+    report.tables["attribution"] = bases = interval(
+        first, "odds", ["model", "condition", "component", "top"], "unit"
+    )
+    for model, part in best.groupby("model", sort=False):
+        report.findings += _findings(run, str(model), part, items[items["model"] == model])
+    explanation = (
+        "Each method is fitted on real words, before any new word exists. An edit tries to make a base sentence behave as its source does, "
+        "and the log odds-ratio says how far the preference moved to the source's target: 0 is no effect. das, atp and whole copy part of the "
+        "source's activation, so they work only if the two words differ there. diffmean, probe and random add a fixed push, which can work on any word."
+    )
+    overall = interval(
+        best.assign(layer=best["layer"].astype("str").fillna("all")),
+        "odds",
+        ["model", "method", "layer", "condition"],
+        _BY,
+    )
+    table = Table(
+        spread(overall, ["model", "method", "layer"], "condition"),
+        "Log odds at each method's best layer, over all templates.",
+    )
+    report.sections.append(
+        Section(
+            "Mechanisms",
+            [
+                explanation,
+                *_figures(run, items, best, by_seed, bases),
+                table,
+                *_mixed_model(run, odds, report),
+            ],
+        )
+    )

@@ -1,0 +1,81 @@
+"""Doubly quantified sentences, aligned item by item across languages."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from wuglab.stimuli.templates import Split, fill
+from wuglab.stimuli.validation import Strict
+
+ROLES = ("subject", "object", "verb")
+_SPLITS: tuple[Split, ...] = ("train", "test", "development", "train", "test", "train")
+_SHARES: dict[Split, float] = {"train": 0.5, "development": 0.15, "test": 0.35}
+
+
+class Frames(Strict):
+    """One construction in one language. The sentences lack their full stop, and `opening` begins both
+    continuations. `control_one` forces the reading with one of the indefinite noun, and `control_many` the other."""
+
+    sentence: str
+    control_one: str
+    control_many: str
+    opening: str
+    one: str
+    many: str
+
+
+class Language(Strict):
+    """`chance_bits` is the cost of a character to a reader who knows only how common each character is."""
+
+    name: str
+    own_name: str
+    tag: str
+    stop: str = Field(min_length=1)
+    separator: str
+    chance_bits: float
+    samples: list[str] = Field(min_length=1)
+    question: str
+    constructions: dict[str, Frames]
+    nouns: dict[str, dict[str, str]]
+    verbs: dict[str, dict[str, str]]
+
+    def realise(self, construction: str, item: Mapping[str, str]) -> dict[str, str]:
+        """The construction's frames with an item's words in them."""
+        entries = {role: (self.verbs if role == "verb" else self.nouns)[item[role]] for role in ROLES}
+        words = {f"{role}.{form}": text for role, forms in entries.items() for form, text in forms.items()}
+        texts = {name: fill(frame, words) for name, frame in self.constructions[construction]}
+        return {
+            name: text if name in ("one", "many") else text[:1].upper() + text[1:]
+            for name, text in texts.items()
+        }
+
+
+def cross(
+    subjects: Sequence[str], objects: Sequence[str], verbs: Mapping[str, str], count: int | None
+) -> pd.DataFrame:
+    """Items, with the `split` that all three of their words belong to.
+
+    Without a `count`, the lists are fully crossed. With one, that many are drawn within the splits, so that
+    every item can serve in fitting or testing a direction.
+    """
+    lists = (subjects, objects, list(verbs))
+    rows = []
+    for places in product(*(range(len(words)) for words in lists)):
+        splits = {_SPLITS[place % len(_SPLITS)] for place in places}
+        rows.append(
+            [
+                *(words[place] for words, place in zip(lists, places)),
+                splits.pop() if len(splits) == 1 else "mixed",
+            ]
+        )
+    items = pd.DataFrame(rows, columns=[*ROLES, "split"])
+    items = items[items["subject"] != items["object"]]
+    if count is not None:
+        order = items.iloc[np.random.default_rng(0).permutation(len(items))]
+        items = pd.concat(
+            order[order["split"] == split].head(round(count * share)) for split, share in _SHARES.items()
+        )
+    return items.assign(plausible=items["verb"].map(verbs), item=range(len(items))).reset_index(drop=True)

@@ -1,0 +1,122 @@
+"""A run folder: its manifest, its tables, and the guarantee that only one process writes there."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from wuglab.errors import WuglabError
+from wuglab.store.atomic import PARTIAL, discard, write_bytes
+from wuglab.store.tables import write_table
+from wuglab.store.values import FORMAT, check_format
+
+_LOCK = ".wuglab-lock"
+_LONG = "_by_item"
+"""Tables whose names end so have a row for each item and seed or edit, and are kept as Parquet."""
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a file's."""
+    return re.sub(r"[^\w@.-]+", "-", name).strip("-.")
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def job(self, identity: str) -> Path:
+        return self.path / "jobs" / identity
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None if the folder holds no run."""
+        file = self.path / "manifest.json"
+        try:
+            found = json.loads(file.read_bytes())
+        except (OSError, ValueError):
+            return None
+        if not isinstance(found, dict) or found.get("made_by") != "wuglab":
+            return None
+        check_format(found.get("format"), file)
+        return found
+
+    def write_manifest(self, manifest: Mapping[str, Any]) -> None:
+        whole = {"made_by": "wuglab", "format": FORMAT, **manifest}
+        write_bytes(self.path / "manifest.json", json.dumps(whole, indent=1, ensure_ascii=False).encode())
+
+    def finished(self) -> dict[str, Any]:
+        manifest = self.manifest()
+        if manifest is None:
+            raise WuglabError(
+                f"{self.path} is not a run folder: it has no manifest.json of wuglab's. Check its name."
+            )
+        if not manifest["complete"]:
+            raise WuglabError(
+                f"The run in {self.path} is not finished. Give the command that began it again."
+            )
+        return manifest
+
+    @contextmanager
+    def claimed(self) -> Iterator[dict[str, Any] | None]:
+        """Hold the folder, and yield the manifest that it has. A folder of other files is refused."""
+        foreign = self.path.exists() and (
+            self.path.is_file()
+            or any(
+                p.name not in (_LOCK, ".DS_Store") and not p.name.startswith(PARTIAL)
+                for p in self.path.iterdir()
+            )
+        )
+        if foreign and self.manifest() is None:
+            raise WuglabError(
+                f"{self.path} holds files that are not a wuglab run. Give --out a new or empty folder."
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise WuglabError(
+                f"Another wuglab process is using {self.path}. Wait for it, or give another --out."
+            ) from None
+        try:
+            for leftover in list(self.path.rglob(PARTIAL + "*")):  # from a process that was killed
+                discard(leftover)
+            yield self.manifest()
+        finally:
+            lock.release()
+
+    def write_tables(self, tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+        """Write the tables, and return what the manifest needs to read them back exactly."""
+        listing = {}
+        for name, table in tables.items():
+            file = f"tables/{name}.{'parquet' if name.endswith(_LONG) else 'csv'}"
+            write_table(table, self.path / file)
+            listing[name] = {
+                "file": file,
+                "text": [c for c in table if pd.api.types.is_string_dtype(table[c].dropna())],
+            }
+        return listing
+
+    def inside(self, name: str) -> Path:
+        """A file that a manifest names. A folder may come from anyone, so it must not point outside itself."""
+        file = self.path / name
+        if not file.resolve().is_relative_to(self.path.resolve()) or not file.is_file():
+            raise WuglabError(f"{file} is missing from the run. Give the command that made it again.")
+        return file
+
+    def read_tables(self) -> dict[str, pd.DataFrame]:
+        tables = {}
+        for name, entry in self.finished()["tables"].items():
+            file = self.inside(entry["file"])
+            if file.suffix == ".parquet":
+                tables[name] = pd.read_parquet(file)
+            else:
+                text = dict.fromkeys(entry["text"], "str")
+                tables[name] = pd.read_csv(
+                    file, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip"
+                )
+        return tables

@@ -1,0 +1,1 @@
+"""CausalGym: interpretability methods compared on linguistic tasks."""

@@ -1,0 +1,188 @@
+"""The jobs that fit directions on real words, and test them on held-out real words and on new ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wuglab.engine.model import Model
+from wuglab.interventions.attribution import attribute, circuit, top_units
+from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
+from wuglab.interventions.edits import Intervention
+from wuglab.interventions.effects import effects
+from wuglab.interventions.methods import fit
+from wuglab.stimuli.templates import Split, fill, regions_of
+from wuglab.store.results import Result
+from wuglab.store.values import Direction, Site, Words
+from wuglab.study.contrast.spec import Mechanisms, regions_before
+from wuglab.study.contrast.teaching import by_condition, chat_for
+from wuglab.study.contrast.testing import Materials
+
+_PUSHED = ("diffmean", "probe", "pca", "kmeans", "lda", "random")
+_PAPER_PUSH = 50.0
+_LABEL, _LEVEL = "<label>", "<level>"
+
+
+def layers_of(settings: Mechanisms, count: int) -> list[int]:
+    chosen = settings.layers or [min(1, count - 1), *range(5, count, 5), count - 1]
+    return sorted({layer % count for layer in chosen})
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One template's mechanism experiment."""
+
+    materials: Materials
+    template: str
+    number: int
+    levels: tuple[str, str]
+    settings: Mechanisms
+    paper: bool
+
+    @property
+    def regions(self) -> dict[str, str]:
+        return regions_before(self.template, self.materials.design.target)
+
+    def pairs(
+        self, model: Model, split: Split, count: int, deal: int = 0, words: Words | None = None
+    ) -> Counterfactuals:
+        """Only the slot differs within a pair, except that the paper also turns the opposite words round."""
+        design, items = self.materials.design, self.materials.items(model, self.template, split, count, deal)
+        pieces = self.regions | {_LABEL: regions_of(self.template)[design.target]}
+        sides = []
+        for level in (0, 1):
+            forms = [
+                design.forms(
+                    item, level, words.names[level] if words else None, None if self.paper else n % 2
+                )
+                for n, item in items.items()
+            ]
+            sides.append(
+                pd.DataFrame(
+                    [
+                        {name: fill(piece, f) for name, piece in pieces.items()}
+                        | {_LEVEL: self.levels[level]}
+                        for f in forms
+                    ]
+                )
+            )
+        chat = chat_for(model, self.materials.chat)
+        made = counterfactuals(
+            model,
+            *sides,
+            list(self.regions),
+            label=_LABEL,
+            condition=_LEVEL,
+            separator="",
+            chat=chat,
+            words=words,
+        )  # type: ignore[call-arg, arg-type]
+        made.table["item"] = np.array(list(items))[made.table["pair"]]
+        return made
+
+    def kept(self, before: np.ndarray) -> np.ndarray:
+        """The paper keeps only the items that the model gets right in both levels."""
+        return (
+            np.repeat((before.reshape(-1, 2) < 0).all(axis=1), 2)
+            if self.paper
+            else np.ones(len(before), dtype=bool)
+        )
+
+    def unit_sites(self, model: Model, component: str) -> list[Site]:
+        count, regions = len(model.blocks), list(self.regions)
+        layers = range(min(2, count - 1), count, 5) if self.paper else range(count)
+        later = regions[regions.index(self.materials.design.slot) :]
+        return [Site(layer, region, component) for layer in layers for region in later]
+
+    def interventions(
+        self, model: Model, fitted: Result, bases: bool
+    ) -> tuple[pd.DataFrame, list[Intervention]]:
+        """Each direction as its method applies it. With `bases`, the top units of every component and number."""
+        settings, keys, found = self.settings, [], []
+        directions = [value for value in fitted.values() if isinstance(value, Direction)]
+        for d in sorted(directions, key=lambda d: (settings.methods.index(d.method), d.site.layer)):  # type: ignore[arg-type]
+            push = settings.push or (_PAPER_PUSH if self.paper else float(fitted["_gaps"][d.site.layer]))
+            keys.append((d.method, d.site.layer, "residual", 0))
+            found.append(Intervention([d], "add", push) if d.method in _PUSHED else Intervention([d]))
+        for component in settings.components[: None if bases else 1] if "units" in fitted else []:
+            units = fitted["units"][fitted["units"]["component"] == component]
+            for top in settings.tops if bases else [max(settings.tops)]:
+                keys.append(("atp", None, component, top))  # type: ignore[arg-type]
+                found.append(Intervention(circuit(model, self.unit_sites(model, component), units.head(top))))
+        return pd.DataFrame(keys, columns=["method", "layer", "component", "top"]).astype(
+            {"layer": "Int64"}
+        ), found
+
+    def odds(
+        self, pairs: Counterfactuals, fitted: Result, conditions: Sequence[str], bases: bool
+    ) -> pd.DataFrame:
+        """A row for each intervention, condition and item: the mean of its two directions."""
+        keys, interventions = self.interventions(pairs.model, fitted, bases)
+        before, after = effects(pairs, interventions)
+        kept = self.kept(before)
+        items = pairs.table[kept][::2]
+        table = keys.merge(
+            pd.DataFrame(
+                {
+                    "condition": np.array(conditions)[items.get("seed", 0 * items["item"])],
+                    "item": items["item"],
+                }
+            ),
+            how="cross",
+        )
+        both = {"odds": (after - before)[:, kept], "flipped": after[:, kept] > 0}
+        return table.assign(**{name: values.reshape(-1, 2).mean(1) for name, values in both.items()})
+
+
+def fit_directions(model: Model, protocol: Protocol) -> Result:
+    settings = protocol.settings
+    pairs = protocol.pairs(model, "train", settings.train_items)
+    if protocol.paper:
+        kept = protocol.kept(effects(pairs, [])[0])
+        if kept.sum() < 4:
+            return {"fitted": pd.DataFrame({"items": [0]})}
+        pairs = pairs.select(kept)
+    sites = [Site(layer, list(protocol.regions)[-1]) for layer in layers_of(settings, len(model.blocks))]
+    result: Result = {
+        "fitted": pd.DataFrame({"items": [len(pairs) // 2]}),
+        "_gaps": np.zeros(len(model.blocks)),
+    }
+    result["_gaps"][[site.layer for site in sites]] = [
+        direction.gap for direction in fit(pairs, sites, "diffmean")
+    ]
+    for method in (method for method in settings.methods if method != "atp"):
+        for found in fit(
+            pairs, sites, method, steps=settings.das_steps, batch=settings.das_batch, rate=settings.das_rate
+        ):
+            result[f"template{protocol.number}-{method}-layer{found.site.layer}"] = found
+    development = protocol.pairs(model, "development", settings.development_items)
+    chosen_on = protocol.odds(development, result, ["real"], bases=False)
+    result["development_odds"] = chosen_on.groupby(["method", "layer"], sort=False, as_index=False)[
+        "odds"
+    ].mean()
+    if "atp" in settings.methods:
+        groups = [protocol.unit_sites(model, component) for component in settings.components]
+        scores, tables = iter(attribute(pairs, sum(groups, []))), []
+        for group in groups:
+            units = top_units([next(scores) for _ in group], max(settings.tops))
+            sites = [group[site] for site in units["site"]]
+            tables.append(
+                units.assign(
+                    component=group[0].component,
+                    layer=[s.layer for s in sites],
+                    region=[s.region for s in sites],
+                )
+            )
+        result["units"] = pd.concat(tables)
+    return result
+
+
+def test_directions(
+    model: Model, protocol: Protocol, deal: int, bases: bool, fitted: Result, **learned: Result
+) -> Result:
+    """On real words, or on one seed's words in each condition."""
+    pairs = protocol.pairs(
+        model, "test", protocol.settings.test_items, deal, by_condition(learned) if learned else None
+    )
+    return {"odds_by_item": protocol.odds(pairs, fitted, list(learned) or ["real"], bases)}

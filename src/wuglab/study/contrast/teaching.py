@@ -1,0 +1,204 @@
+"""The jobs that teach new words, and those that look at the words themselves."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from wuglab.engine.model import Model
+from wuglab.errors import WuglabError
+from wuglab.learning import training
+from wuglab.learning.exposures import Exposures, cache_states, encode_exposures
+from wuglab.learning.objectives import Objectives
+from wuglab.learning.recipe import Recipe
+from wuglab.learning.space import Space, rows_of, single_token_ids
+from wuglab.models.frames import open_image
+from wuglab.models.tokens import Frame
+from wuglab.probing.movement import Plane
+from wuglab.scoring.score import generate
+from wuglab.stimuli.drawing import draw
+from wuglab.stimuli.templates import entry_of
+from wuglab.store.results import Result
+from wuglab.store.values import Words
+from wuglab.study.contrast.spec import Pictures
+
+_REFERENCE_WORDS = 500
+
+
+def chat_for(model: Model, prompt: str) -> str | None:
+    """A study asks for a chat frame wherever the model has one."""
+    return prompt if prompt and model.tokens.has_chat else None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Sentences; or for each word its captions, and the numbers of the pictures that it is shown."""
+
+    names: tuple[str, ...]
+    chat: str
+    sentences: Sequence[str] = ()
+    captions: Sequence[Sequence[str]] = ()
+    pictures: Sequence[tuple[Pictures, Sequence[int]]] = ()
+
+    def images(self) -> list[list[Image.Image]]:
+        return [
+            [
+                open_image(source.files[n].path) if source.files else draw(source.draw, source.count, n)
+                for n in numbers
+            ]
+            for source, numbers in self.pictures
+        ]
+
+    def encode(self, model: Model) -> Exposures:
+        table: Any = list(self.sentences)
+        if self.pictures:
+            rows = [
+                (c, image, level)
+                for level, own in enumerate(self.images())
+                for image in own
+                for c in sum(map(list, self.captions), [])
+            ]
+            table = pd.DataFrame(rows, columns=["sentence", "image", "level"])
+        return encode_exposures(model, table, self.names, chat_for(model, self.chat))
+
+
+@dataclass(frozen=True)
+class Course:
+    """All that one cue's training depends on, but for the seed and the rate."""
+
+    taught: Lesson
+    held_out: Lesson
+    anchors: Sequence[str]
+    recipe: Recipe
+
+    def objectives(self, model: Model, states: Result) -> tuple[Objectives, Objectives]:
+        space = space_of(model, self.taught.names, self.anchors, self.recipe)
+        return (
+            Objectives(space, self.taught.encode(model), states["_taught"]),
+            Objectives(space, self.held_out.encode(model), states["_held_out"]),
+        )
+
+
+def space_of(model: Model, names: Sequence[str], anchors: Sequence[str], recipe: Recipe) -> Space:
+    return Space(model, names, [entry_of(entry) for entry in anchors], recipe.centred)
+
+
+def _contact_sheet(images: Sequence[Sequence[Image.Image]], across: int = 8, side: int = 150) -> bytes:
+    sheet = Image.new(
+        "RGB", (min(across, max(map(len, images))) * (side + 4), len(images) * (side + 4)), "white"
+    )
+    for row, own in enumerate(images):
+        for column, image in enumerate(own[:across]):
+            small = image.copy()
+            small.thumbnail((side, side))
+            sheet.paste(small, (column * (side + 4), row * (side + 4)))
+    sheet.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def read_exposures(model: Model, taught: Lesson, held_out: Lesson) -> Result:
+    texts = list(taught.sentences) or [caption for own in taught.captions for caption in own]
+    frame = model.tokens.frame_text(Frame(chat=chat_for(model, taught.chat)), image=bool(taught.pictures))
+    facts = {
+        "frame": frame,
+        "taught": len(taught.sentences) or sum(len(numbers) for _, numbers in taught.pictures),
+        "held_out": len(held_out.sentences) or sum(len(numbers) for _, numbers in held_out.pictures),
+        "tied": model.tied,
+    }
+    return {
+        "_taught": cache_states(model, taught.encode(model)),
+        "_held_out": cache_states(model, held_out.encode(model)),
+        "exposures": pd.DataFrame({"sentence": texts}),
+        "lessons": pd.DataFrame([facts]),
+    } | ({"pictures": _contact_sheet(taught.images())} if taught.pictures else {})
+
+
+def sweep_rates(model: Model, course: Course, states: Result) -> Result:
+    return {"sweep": training.sweep(*course.objectives(model, states), course.recipe)}
+
+
+def learn_words(
+    model: Model,
+    course: Course,
+    condition: str,
+    seeds: Sequence[int],
+    states: Result,
+    sweep: Result | None = None,
+) -> list[Result]:
+    rate = training.best_rate(sweep["sweep"]) if sweep else course.recipe.rate
+    assert rate
+    taught, held_out = course.objectives(model, states)
+    trained = training.train(
+        taught, held_out, course.recipe, [(seed, rate) for seed in seeds], condition == "shuffled"
+    )
+    words = taught.space.words(trained.rows, seeds)
+    return [
+        {f"words-{condition}": words.select(seed), "loss": trained.history[trained.history["seed"] == seed]}
+        for seed in seeds
+    ]
+
+
+def start_words(
+    model: Model, names: Sequence[str], anchors: Sequence[str], recipe: Recipe, seeds: Sequence[int]
+) -> list[Result]:
+    space = space_of(model, names, anchors, recipe)
+    words = space.words(space.start(seeds, recipe), seeds)
+    return [{"words-untrained": words.select(seed)} for seed in seeds]
+
+
+def words_in(result: Result) -> Words:
+    return next(value for value in result.values() if isinstance(value, Words))
+
+
+def by_condition(learned: dict[str, Result]) -> Words:
+    """One seed's words in each condition, numbered as if they were seeds so that they share a tree."""
+    return replace(
+        Words.stack([words_in(result) for result in learned.values()]), seeds=tuple(range(len(learned)))
+    )
+
+
+def map_real_words(model: Model, reference: Sequence[str], name: str, levels: Sequence[str]) -> Result:
+    ids = single_token_ids(model, [entry_of(entry) for entry in reference])[:_REFERENCE_WORDS]
+    if len(ids) < 2:
+        raise WuglabError(
+            f"Fewer than two entries of 'words.reference' are single tokens for {model.name}. Add commoner ones."
+        )
+    real = rows_of(model.embedding.weight, ids).numpy()
+    plane = Plane.of(real)
+    x, y = plane.place(real).reshape(-1, 2).T
+    words = [model.tokens.decode([i]).strip() for i in ids.flatten().tolist()]
+    table = pd.DataFrame({"word": words, name: np.tile(levels, len(ids)), "x": x, "y": y})
+    return {"_plane": np.vstack([plane.centre, plane.axis, plane.components]), "reference": table}
+
+
+def measure_movement(
+    model: Model, name: str, levels: Sequence[str], plane: Result, **learned: Result
+) -> Result:
+    fitted = Plane(plane["_plane"][0], plane["_plane"][2:], plane["_plane"][1])
+    start, tables = words_in(learned["untrained"]).inputs[0], []
+    for condition, result in learned.items():
+        end = words_in(result).inputs[0]
+        full, flat = fitted.movement(start, end)
+        places = dict(
+            zip(("x_start", "y_start", "x", "y"), np.hstack([fitted.place(start), fitted.place(end)]).T)
+        )
+        tables.append(
+            pd.DataFrame(
+                {"condition": condition, name: list(levels), "movement": full, "movement_pca": flat, **places}
+            )
+        )
+    return {"movement": pd.concat(tables)}
+
+
+def generate_text(model: Model, prompts: Sequence[str], chat: str, **learned: Result) -> Result:
+    found = generate(model, list(prompts), words=by_condition(learned), chat=chat_for(model, chat))
+    conditions = np.tile(list(learned), len(prompts))
+    return {
+        "generations": pd.DataFrame(
+            {"condition": conditions, "prompt": found["sentence"], "generated": found["generated"]}
+        )
+    }

@@ -1,0 +1,127 @@
+"""Finding, reading and copying study files. None of this imports torch."""
+
+import shutil
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from wuglab.errors import WuglabError, suggest
+from wuglab.stimuli.files import read_toml
+from wuglab.stimuli.validation import validated
+from wuglab.study.spec import Study
+
+BUNDLED = Path(__file__).parent / "bundled"
+KINDS = ("contrast", "scope", "causalgym")
+
+
+def kind_module(kind: str, part: str) -> Any:
+    """A kind of study has a `spec`, which needs no torch, and a `plan`, which lists its jobs."""
+    return import_module(f"wuglab.study.{kind}.{part}")
+
+
+def bundled_names() -> list[str]:
+    return sorted(file.parent.name for file in BUNDLED.glob("*/study.toml"))
+
+
+def find(study: str | Path, folder: Path = Path()) -> Path:
+    """A bundled study's file, the file named, or the `study.toml` of the folder named."""
+    path = folder / study
+    own = path / "study.toml" if path.is_dir() else path
+    if str(study) in bundled_names():
+        if own.is_file() and own.suffix == ".toml" and folder == Path():
+            raise WuglabError(f"'{study}' is both a bundled study and your folder. For yours, give {own}.")
+        return BUNDLED / study / "study.toml"
+    if not own.is_file():
+        raise WuglabError(
+            f"There is no study file or bundled study '{study}'. {suggest(str(study), bundled_names())}"
+        )
+    return own
+
+
+def name_of(file: Path) -> str:
+    return file.resolve().parent.name if file.name == "study.toml" else file.stem
+
+
+def _leaves(data: Mapping[str, Any], above: str = "") -> Iterator[str]:
+    for key, value in data.items():
+        yield from _leaves(value, f"{above}{key}.") if isinstance(value, dict) else [above + key]
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = _merged(base[key], value) if both else value
+    return result
+
+
+def _layered(file: Path, seen: tuple[Path, ...] = ()) -> tuple[dict[str, Any], dict[str, Path]]:
+    """The file's settings over those of the study that it `extends`, and the folder that each came from."""
+    if file.resolve() in seen:
+        raise WuglabError(f"{file} extends itself. Change its 'extends'.")
+    data = read_toml(file)
+    parent = data.pop("extends", None)
+    base, locate = (
+        ({}, {})
+        if parent is None
+        else _layered(find(str(parent), file.resolve().parent), (*seen, file.resolve()))
+    )
+    return _merged(base, data), locate | dict.fromkeys(["", *_leaves(data)], file.parent)
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE` pairs from the command line. A value is TOML if it can be, and otherwise text."""
+    parsed = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or not key.strip():
+            raise WuglabError(f"--set {setting} has no value. Write it as KEY=VALUE, such as seeds=20.")
+        try:
+            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed[key.strip()] = text
+    return parsed
+
+
+def with_models(
+    settings: Mapping[str, Any] | None, models: str | Path | Sequence[str | Path] | None
+) -> dict[str, Any]:
+    names = [models] if isinstance(models, str | Path) else models
+    return dict(settings or {}) | ({"model": [str(name) for name in names]} if names else {})
+
+
+def resolved(data: Mapping[str, Any], source: str) -> Study:
+    """A study from settings that name no more files, as a manifest has them."""
+    return validated(kind_module(data["kind"], "spec").Spec, data, source)
+
+
+def load_study(study: str | Path, settings: Mapping[str, Any] | None = None) -> Study:
+    file = find(study)
+    data, locate = _layered(file)
+    for key, value in (settings or {}).items():
+        for step in reversed(key.split(".")):
+            value = {step: value}
+        data = _merged(data, value)
+        locate |= dict.fromkeys(_leaves(value), Path())
+    source = f"the study '{study}'" if file.is_relative_to(BUNDLED) else str(file)
+    kind = data.setdefault("kind", "contrast")
+    if kind not in KINDS:
+        raise WuglabError(f"{source}: '{kind}' is not a kind of study. {suggest(str(kind), KINDS)}")
+    data.setdefault("title", name_of(file))
+    return resolved(kind_module(kind, "spec").Spec.with_files(data, locate), source)
+
+
+def new(study: str, folder: str | Path) -> Path:
+    """Copy a bundled study into a folder, to be edited, and return its study file."""
+    if study not in bundled_names():
+        raise WuglabError(f"There is no bundled study '{study}'. {suggest(study, bundled_names())}")
+    folder, files = Path(folder), sorted((BUNDLED / study).iterdir())
+    for target in (folder / file.name for file in files):
+        if target.exists() or folder.is_file():
+            raise WuglabError(f"{folder if folder.is_file() else target} exists already. Give a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, folder / file.name)
+    return folder / "study.toml"

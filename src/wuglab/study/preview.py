@@ -1,0 +1,93 @@
+"""`wuglab check STUDY`: sample items with their tokens, and what a run would cost. No weights are loaded."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from wuglab.errors import WuglabError
+from wuglab.models.identity import find_config, split_revision
+from wuglab.study.files import kind_module
+from wuglab.study.jobs import Subject, with_needs
+from wuglab.study.spec import Study
+
+_EFFICIENCY, _IMAGE_TOKENS, _STEP_TOKENS, _OVERHEAD_BYTES = 0.55, 1200, 80, 1.5e9
+_START_SECONDS, _TOKEN_SECONDS = 15, 3e-5
+
+
+def _product_rate(study: Study, subject: Subject) -> float:
+    """This device's floating-point operations a second."""
+    import torch
+
+    from wuglab.engine.kernels import linear
+    from wuglab.models.devices import choose_device
+
+    device = choose_device(study.device)
+    matrix = torch.ones(
+        *[1024 if device.type == "cpu" else 4096] * 2, dtype=getattr(torch, subject.dtype), device=device
+    )
+    seconds = []
+    for _ in range(4):
+        start = time.perf_counter()
+        linear(matrix, matrix)[0, 0].item()
+        seconds.append(time.perf_counter() - start)
+    return 2 * len(matrix) ** 3 / min(seconds)
+
+
+def _estimate(study: Study, subject: Subject, empty: Any) -> Iterator[str]:
+    import torch
+
+    from wuglab.study.worker import require_room
+
+    jobs = with_needs(kind_module(study.kind, "plan").plan(study, subject))
+    text = (
+        empty.get_decoder().num_parameters()
+        if subject.kind == "vision"
+        else empty.base_model.num_parameters()
+    )
+    body = text - empty.get_input_embeddings().weight.numel()
+    tokens = sum(job.cost.tokens + job.cost.steps * _STEP_TOKENS for job in jobs)
+    images = sum(job.cost.images for job in jobs) * _IMAGE_TOKENS
+    operations = 2 * (tokens * body + images * (subject.parameters - text))
+    minutes = (
+        _START_SECONDS + tokens * _TOKEN_SECONDS + operations / (_EFFICIENCY * _product_rate(study, subject))
+    ) / 60
+    memory = subject.parameters * getattr(torch, subject.dtype).itemsize * 1.3 + _OVERHEAD_BYTES
+    span = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
+    yield f"  {len(jobs)} jobs. Estimated time here: about {span}. Estimated memory: {memory / 1e9:.1f} GB in {subject.dtype}."
+    try:
+        require_room(study, subject)
+    except WuglabError as error:
+        yield f"  Not on this machine: {error}"
+
+
+def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
+    """Lines to show. A model that only the file names may be out of reach, as on a laptop away from its cluster."""
+    reachable = []
+    notes = []
+    for name in study.model:
+        try:
+            find_config(*split_revision(name))
+            reachable.append(name)
+        except WuglabError as error:
+            if models_asked_for:
+                raise
+            notes.append(f"No tokens or estimate for the study's model. {error}")
+    yield f"{study.title}: the study file is valid."
+    samples = kind_module(study.kind, "spec").samples(study)
+    if not reachable:
+        yield from (f"  {label}: {text}" for label, text, _, _ in samples)
+    for name in reachable:
+        from wuglab.models.loading import load_readers, make_tokens, outline
+        from wuglab.models.tokens import Frame
+        from wuglab.study.worker import describe
+
+        empty = outline(*split_revision(name))
+        tokens = make_tokens(empty, *load_readers(*split_revision(name), empty.config))
+        estimate = list(_estimate(study, describe(study, name), empty))
+        yield f"\n{name}"
+        yield from (f"  {line}" for line in kind_module(study.kind, "plan").remarks(study, tokens))
+        for label, text, chat, names in samples:
+            (encoded,) = tokens.encode([text], Frame(chat=chat if tokens.has_chat else None), names)
+            yield f"  {label}: {text}\n      {' '.join(tokens.pieces(encoded.ids[encoded.first :], names))}"
+        yield from estimate
+    yield from notes

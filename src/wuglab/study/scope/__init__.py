@@ -1,0 +1,1 @@
+"""The quantifier-scope study."""
