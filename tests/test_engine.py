@@ -188,7 +188,9 @@ def test_a_model_that_accelerate_has_dispatched():
     from accelerate import dispatch_model
 
     network, tokenizer = tiny.build("gemma2")
-    places = dict.fromkeys(("model.embed_tokens", "model.layers", "model.norm", "model.rotary_emb", "lm_head"), "cpu")
+    places = dict.fromkeys(
+        ("model.embed_tokens", "model.layers", "model.norm", "model.rotary_emb", "lm_head"), "cpu"
+    )
     model = wuglab.load(dispatch_model(network, places, force_hooks=True), tokenizer=tokenizer)
     expected = [tiny.plain_score(model, s) for s in SENTENCES]
     np.testing.assert_allclose(wuglab.score(model, SENTENCES)["logprob"], expected, atol=1e-4)

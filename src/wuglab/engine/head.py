@@ -1,5 +1,6 @@
 """The output head, applied only where it is read, in float32, a slice of the vocabulary at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from wuglab.engine.hooks import forwards
 from wuglab.engine.kernels import linear
 from wuglab.errors import WuglabError
+
+_LOG2_E = math.log2(math.e)  # on a CPU, exp2 is several times faster than exp
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Head:
         parts = []
         for which, logits in self.slices(states):
             top = logits.detach().amax(-1, keepdim=True)
-            weights = (logits - top).exp() if logits.requires_grad else logits.sub_(top).exp_()
+            weights = (logits - top).exp() if logits.requires_grad else logits.sub_(top).mul_(_LOG2_E).exp2_()
             sums = (
                 weights.sum(-1, keepdim=True)
                 if sets is None

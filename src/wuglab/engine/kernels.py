@@ -4,14 +4,14 @@ torch sends float32 products on x86 to MKL, which leaves the widest vector units
 It also ships oneDNN, which uses them.
 """
 
+import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers.activations import FastGELUActivation, NewGELUActivation
+from transformers.activations import FastGELUActivation, GELUTanh, NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _ONEDNN = (
@@ -19,6 +19,8 @@ _ONEDNN = (
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
+
+_SLOPE = torch.tensor(math.sqrt(8 / math.pi))
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -50,6 +52,19 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else _onednn(x, weight, bias)
 
 
+def _gelu(x: Tensor) -> Tensor:
+    """The tanh form of GELU, as x * sigmoid(2u): on a CPU, sigmoid is several times faster than tanh."""
+    if x.requires_grad or not _suits(x) or x.numel() < 2**16:
+        return functional.gelu(x, approximate="tanh")
+    return torch.addcmul(_SLOPE, x, x, value=0.044715 * float(_SLOPE)).mul_(x).sigmoid_().mul_(x)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands freed activations back to the system, and every layer then faults them in again. Having
+    once freed a block of nearly 32 MB, it keeps blocks up to that size. Other allocators are unaffected."""
+    torch.empty(2**25 - 2**17, dtype=torch.uint8, device="cpu")
+
+
 def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:
     """Replacements for the modules that have a faster equivalent."""
     faster: dict[nn.Module, Callable[..., Tensor]] = {}
@@ -60,6 +75,6 @@ def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:
             faster[module] = lambda x, m=module: linear(x, m.weight, m.bias)
         elif type(module) is Conv1D and _suits(module.weight):
             faster[module] = lambda x, m=module: linear(x, m.weight.T, m.bias)
-        elif type(module) in (NewGELUActivation, FastGELUActivation):
-            faster[module] = partial(functional.gelu, approximate="tanh")
+        elif type(module) in (NewGELUActivation, FastGELUActivation, GELUTanh):
+            faster[module] = _gelu
     return faster

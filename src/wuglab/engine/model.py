@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from wuglab.engine import hooks
 from wuglab.engine.head import Vectors, find_head
-from wuglab.engine.kernels import fast_forwards
+from wuglab.engine.kernels import fast_forwards, keep_freed_memory
 from wuglab.errors import WuglabError
 from wuglab.models import families
 from wuglab.models.loading import make_tokens
@@ -41,7 +41,7 @@ class Model:
         self.context = families.context_length(config, tokenizer)
         self.embedding = network.get_input_embeddings()
         self.blocks = self._find_blocks()
-        self.budget = 1024 if self.device.type == "cpu" else 16384
+        self.budget = 512 if self.device.type == "cpu" else 16384
         """The most tokens in one forward pass. It is halved whenever memory runs out."""
         self.prefills: OrderedDict[Any, Any] = OrderedDict()
         self._modules = list(network.modules())
@@ -58,6 +58,7 @@ class Model:
         self.tokens = make_tokens(network, tokenizer, processor, image_splitting)
         self.vocabulary = self.tokens.vocabulary
         self._faster = fast_forwards(network)
+        keep_freed_memory()
 
     def __repr__(self) -> str:
         return f"<wuglab model {self.name}: {self.kind}, {len(self.blocks)} layers, {self.dtype} on {self.device}>"

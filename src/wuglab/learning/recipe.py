@@ -25,10 +25,10 @@ class Recipe(Strict):
     """
 
     start: Literal["centroid", "gaussian"] = "centroid"
-    noise: float = Field(0.25, gt=0)
+    noise: float = Field(1.0, gt=0)
     loss: Literal["word", "sentence"] = "word"
     batch: int = Field(16, ge=0)
-    steps: int = Field(20, ge=1)
+    steps: int = Field(50, ge=1)
     reset_length: bool = True
     centred: bool = True
     stopping: Literal["choice", "pairs"] = "choice"
@@ -44,7 +44,6 @@ def named_recipe(
 ) -> Recipe:
     require_choice("recipe", name, ("matched", "paper"))
     paper = {
-        "noise": 1.0,
         "batch": 0,
         "reset_length": images,
         "centred": False,

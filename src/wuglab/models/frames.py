@@ -72,6 +72,7 @@ class Pictures:
 
     def __init__(self, processor: Any, image_token: int, splitting: bool) -> None:
         self.processor, self.image_token = processor, image_token
+        self._framed: dict[tuple[tuple[int, int], str], tuple[tuple[int, ...], str]] = {}
         splits = getattr(processor.image_processor, "do_image_splitting", False)
         self._options = {"do_image_splitting": False} if splits and not splitting else {}
 
@@ -94,11 +95,14 @@ class Pictures:
 
     def prepare(self, source: str | Path | Image.Image, frame: str) -> Picture:
         image = open_image(source)
-        ids = self._process(image, frame)["input_ids"][0].tolist()
-        cut = len(ids) - ids[::-1].index(self.image_token)
-        tail = self.processor.tokenizer.decode(ids[cut:], clean_up_tokenization_spaces=False) or "\n"
-        key = hashlib.sha256(repr((image.size, ids[:cut])).encode() + image.tobytes()).hexdigest()
-        return Picture(key, tuple(ids[:cut]), tail, source, frame)
+        if (image.size, frame) not in self._framed:  # the tokens depend on the size alone
+            ids = self._process(image, frame)["input_ids"][0].tolist()
+            cut = len(ids) - ids[::-1].index(self.image_token)
+            rest = self.processor.tokenizer.decode(ids[cut:], clean_up_tokenization_spaces=False)
+            self._framed[image.size, frame] = tuple(ids[:cut]), rest or "\n"
+        own, tail = self._framed[image.size, frame]
+        key = hashlib.sha256(repr((image.size, own)).encode() + image.tobytes()).hexdigest()
+        return Picture(key, own, tail, source, frame)
 
     def inputs(self, picture: Picture) -> dict[str, Any]:
         """What the model is given for the picture's own tokens."""
