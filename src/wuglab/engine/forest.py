@@ -10,7 +10,7 @@ class Chain(NamedTuple):
 
     ids: tuple[int, ...]
     context: Any = None
-    branch: int = 0
+    branch: tuple[int, ...] = ()
     anchor: int = -1
 
 
@@ -41,7 +41,15 @@ class Forest:
 
         def order(index: int) -> tuple[Any, ...]:
             ids, context, branch, anchor = chains[index]
-            return (0 if merge else len(ids), branch, context is not None, context or (), anchor, ids)
+            return (
+                branch[:1],
+                0 if merge else len(ids),
+                branch,
+                context is not None,
+                context or (),
+                anchor,
+                ids,
+            )
 
         paths: list[list[int]] = [[]] * len(chains)
         previous: Chain | None = None

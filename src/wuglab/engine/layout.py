@@ -43,11 +43,17 @@ def visibility(forest: Forest, row: range) -> tuple[list[int], np.ndarray]:
 
 
 def tree_layout(
-    model: Model, forest: Forest, nodes: range, memory: Memory, keep: Sequence[int], shifts: dict[Any, int]
+    model: Model,
+    forest: Forest,
+    nodes: range,
+    memory: Memory,
+    keep: Sequence[int],
+    shifts: dict[Any, int],
+    most: int,
 ) -> Layout:
     """Cut the nodes into equal rows. Nothing is fed twice: a row sees its ancestors through the cache."""
     depths = np.array(forest.depth[nodes.start : nodes.stop])
-    count = -(-len(nodes) // max(_ROW, int(depths.mean())))
+    count = -(-len(nodes) // min(most, max(_ROW, int(depths.mean()))))
     length = -(-len(nodes) // count)
     rows = [nodes[start : start + length] for start in range(0, len(nodes), length)]
     outers, sights = zip(*(visibility(forest, row) for row in rows))

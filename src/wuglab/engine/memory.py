@@ -48,11 +48,15 @@ class TreeCache(Cache):
         self._memory, self._indices = memory, (slots, inner, ancestors, keep)
         self.kept: States = {}
 
-    def update(self, keys: Tensor, values: Tensor, layer_idx: int, *_: Any, **__: Any) -> tuple[Tensor, ...]:
+    def update(
+        self, keys: Tensor, values: Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, ...]:
         if self._indices[0].device != keys.device:
             self._indices = tuple(index.to(keys.device) for index in self._indices)  # type: ignore[assignment]
         slots, inner, ancestors, keep = self._indices
-        length = keys.shape[2]
+        count, _, length, _ = keys.shape
+        if count < len(ancestors):  # later rows skip this layer
+            ancestors, inner = ancestors[:count], inner.clamp(max=count * length - 1)
         if len(keep):
             rows, places = keep // length, keep % length
             self.kept[layer_idx] = (keys[rows, :, places], values[rows, :, places])

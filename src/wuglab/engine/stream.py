@@ -9,10 +9,11 @@ from torch import Tensor
 
 from wuglab import progress
 from wuglab.engine.forest import Chain, Forest
+from wuglab.engine.forward import Extras
 from wuglab.engine.head import Vectors
 from wuglab.engine.model import Model, Point
-from wuglab.engine.passes import Extras, Runner
 from wuglab.engine.queries import Query
+from wuglab.engine.runner import Runner
 from wuglab.engine.terms import NODE, OUTPUT, TARGET, VARIANT, Sums, list_terms, within
 from wuglab.errors import WuglabError
 from wuglab.models.tokens import Encoded

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from wuglab.engine.forest import Chain
+from wuglab.engine.forward import Extras, Resume
 from wuglab.engine.head import Vectors
 from wuglab.engine.model import Model, Point
-from wuglab.engine.passes import Extras, Runner
 from wuglab.engine.queries import Query, summed
+from wuglab.engine.runner import Runner
 from wuglab.engine.stream import fed, plant, require_finite, require_whole
 from wuglab.engine.terms import Sums
 from wuglab.models.tokens import Encoded
@@ -104,10 +105,14 @@ class Trace:
         """
         model, known = self.model, len(self._forest)
         earliest: dict[int, int] = {}
+        lowest: dict[int, int] = {}
         for edit in edits:
+            layer = edit.point[0] - (edit.point[1] != "residual")
+            layer = layer if (layer, "residual") in self.points and vectors is None else -1
             for request, place in zip(edit.requests, edit.places):
                 branch = requests[request].branch
                 earliest[branch] = min(place, earliest.get(branch, place))
+                lowest[branch] = min(layer, lowest.get(branch, layer))
 
         queries, chains, stems, origins, copies = [], [], [], [], []
         for request in requests:
@@ -123,24 +128,21 @@ class Trace:
                     start = 0
                 outputs = [request.output] * len(query.places)
                 queries.append(query._replace(variant=variant, outputs=outputs, weight=request.weight))
-                chains.append(
-                    Chain(ids[start:], query.context, request.branch, path[start - 1] if start else -1)
-                )
+                branch_key = (lowest.get(request.branch, -1), request.branch)
+                chains.append(Chain(ids[start:], query.context, branch_key, path[start - 1] if start else -1))
                 stems.append(path[:start])
                 origins.append(path[start:])
         forest = self._forest.copy()
         grown = forest.grow(chains, model.tree)
         paths = [stem + new for stem, new in zip(stems, grown)]
 
-        origin = np.zeros(len(forest), dtype=np.int64)
-        for new, old in zip(grown, origins):
-            origin[new] = old
-        layer = min(
-            (layer - (component != "residual") for layer, component in (e.point for e in edits)), default=-1
+        origin, layers = np.zeros((2, len(forest)), dtype=np.int64)
+        nodes_grown = [node for new in grown for node in new]
+        origin[nodes_grown] = [node for old in origins for node in old]
+        layers[nodes_grown] = np.repeat([chain.branch[0] for chain in chains], [len(new) for new in grown])
+        resume = Resume(
+            layers, lambda layer, some: self._kept[layer, "residual"][origin[some.start : some.stop]]
         )
-        resume = None
-        if (layer, "residual") in self.points and vectors is None:
-            resume = (layer, lambda nodes: self._kept[layer, "residual"][origin[nodes.start : nodes.stop]])
         placed: dict[Point, list[tuple[Edit, np.ndarray]]] = {}
         for edit in edits:
             placed.setdefault(edit.point, []).append((edit, _locate(edit, copies, paths)))

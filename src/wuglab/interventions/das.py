@@ -1,7 +1,6 @@
 """Distributed alignment search: the subspace whose interchange best makes the base say the source's label."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -9,7 +8,8 @@ import torch
 from wuglab import progress
 from wuglab.engine.trace import Request
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import columns_of, onto, point_of
+from wuglab.interventions.edits import columns_of, onto
+from wuglab.interventions.traced import traced_tokens
 from wuglab.probing.directions import random_basis
 from wuglab.store.values import Site
 
@@ -37,7 +37,7 @@ def _orthonormal(raw: torch.Tensor) -> torch.Tensor:
 def das(
     pairs: Counterfactuals, sites: Sequence[Site], rank: int, steps: int, batch: int, rate: float, seed: int
 ) -> list[np.ndarray]:
-    """A basis for each site. Sites of one layer are trained in the same passes, each as if alone."""
+    """A basis for each site. Sites are trained in the same passes, each as if alone."""
     order = batches(len(pairs), steps, batch, seed)
     if order.size < len(pairs) // 2:
         pairs, order = pairs.select(order.flatten()), np.arange(order.size).reshape(order.shape)
@@ -49,12 +49,17 @@ def das(
             torch.tensor(_LENGTH * random_basis(rank, columns.stop - columns.start, seed), requires_grad=True)
         )
 
-    def point(index: int) -> tuple[int, str]:
-        return point_of(model, sites[index])
-
+    # Small batches leave the processor waiting for the weights, so many sites share each pass.
+    first = pairs.items[pairs.texts[0, BASE, BASE]]
+    recomputed = traced_tokens(pairs.reader, first)
+    if model.tree:
+        recomputed = sum(first.tokens.start - min(first.places(site), default=0) for site in sites) // len(
+            sites
+        )
+    size = max(1, model.budget // (batch * max(recomputed, 1)))
     with progress.task("DAS", len(sites) * steps) as advance:
-        for _, group in groupby(sorted(range(len(sites)), key=point), key=point):
-            together = list(group)
+        for start in range(0, len(sites), size):
+            together = range(len(sites))[start : start + size]
             trained = [raws[index] for index in together]
             optimiser = torch.optim.Adam(trained)
             for step, examples in enumerate(order):

@@ -1,7 +1,6 @@
 """The causal effect of an intervention, as a log odds-ratio for each example."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from torch import Tensor
 from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import Intervention, point_of, projection
+from wuglab.interventions.edits import Intervention, projection
 from wuglab.store.values import Direction
 
 _REQUESTS = 8192
@@ -72,18 +71,14 @@ def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tu
         for d in each.directions
     }
 
-    def lowest(index: int) -> int:
-        return min((point_of(pairs.model, d.site)[0] for d in interventions[index].directions), default=0)
-
     before, after = [], []
     for part in pairs.parts(sites):
         before.append(part.traced(sites).trace.totals(margin_requests(part)).numpy())
-        after.append(np.empty((len(interventions), len(part))))
         step = max(1, _REQUESTS // len(part))
-        for _, group in groupby(sorted(range(len(interventions)), key=lowest), key=lowest):
-            same = list(group)  # these skip the same blocks, so they go through together
-            for some in (same[start : start + step] for start in range(0, len(same), step)):
-                after[-1][some] = _edited(part, [interventions[i] for i in some], centres)
+        some = [
+            _edited(part, interventions[i : i + step], centres) for i in range(0, len(interventions), step)
+        ]
+        after.append(np.concatenate(some) if some else np.empty((0, len(part))))
     return np.concatenate(before), np.concatenate(after, axis=1)
 
 

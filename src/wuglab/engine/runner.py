@@ -1,39 +1,24 @@
 """Running a forest through the stock model, a bounded number of nodes at a time."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from wuglab.engine import hooks
 from wuglab.engine.forest import Forest
-from wuglab.engine.head import Vectors
-from wuglab.engine.layout import Layout, row_layout, tree_layout
+from wuglab.engine.forward import Extras, Pass, until_head
+from wuglab.engine.layout import row_layout, tree_layout
 from wuglab.engine.memory import Memory, States
-from wuglab.engine.model import Model, Point
+from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
 from wuglab.models.frames import Picture
 
 _PREFILL_BYTES = 2**28
-
-Tap = Callable[[Tensor, range], Tensor | None]
-"""Sees the activations `[nodes, width]` of a pass's nodes, and may return others in their place."""
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What a run does besides computing. With `resume`, blocks up to a layer give stored outputs."""
-
-    vectors: Vectors | None = None
-    taps: Mapping[Point, Tap] = field(default_factory=dict)
-    resume: tuple[int, Callable[[range], Tensor]] | None = None
-    stop_after: int | None = None
 
 
 def out_of_memory(error: BaseException) -> bool:
@@ -57,20 +42,6 @@ def shrink(model: Model, error: Exception, tried: int) -> None:
     torch.cuda.empty_cache()
 
 
-def _until_head(model: Model, stack: ExitStack, inputs: dict[str, Any]) -> Tensor | None:
-    """Call the model, and stop it where its output layer would begin."""
-    seen: list[Tensor] = []
-
-    def catch(states: Tensor) -> Tensor:
-        seen.append(states)
-        raise hooks.Finished
-
-    stack.enter_context(hooks.on_input(model.head.module, catch))
-    with suppress(hooks.Finished):
-        model.network(**inputs)
-    return seen[0] if seen else None
-
-
 def _prefill(model: Model, picture: Picture) -> tuple[States, int]:
     """An ordinary pass over a picture's tokens: their keys and values, and the shift of later positions."""
     key = (picture.key, sum(parameter._version for parameter in model.network.parameters()))
@@ -84,7 +55,7 @@ def _prefill(model: Model, picture: Picture) -> tuple[States, int]:
             stack.enter_context(model.running())
             if hasattr(trunk, "rope_deltas"):  # multi-axis positions, which the model keeps between calls
                 stack.callback(setattr, trunk, "rope_deltas", trunk.rope_deltas)
-            _until_head(model, stack, {**inputs, "cache": cache, "use_cache": True})
+            until_head(model, {**inputs, "cache": cache, "use_cache": True})
             shift = int(getattr(trunk, "rope_deltas", 0))
         states = {
             i: (x.keys[0].transpose(0, 1), x.values[0].transpose(0, 1)) for i, x in enumerate(cache.layers)
@@ -96,53 +67,11 @@ def _prefill(model: Model, picture: Picture) -> tuple[States, int]:
     return model.prefills[key]
 
 
-def _forward(model: Model, layout: Layout, nodes: range, extras: Extras) -> Tensor | None:
-    """The states that the head would read, `[nodes, width]`."""
-    tokens, places = layout.tokens.to(model.device), layout.places.to(model.device)
-    dense = len(nodes) == tokens.numel()
-
-    def gather(grid: Tensor) -> Tensor:
-        flat = grid.flatten(0, -2)
-        return flat if dense else flat[places.to(flat.device)]
-
-    def scatter(grid: Tensor, rows: Tensor) -> Tensor:
-        rows = rows.to(grid.device, grid.dtype)
-        return (rows if dense else grid.flatten(0, -2).index_copy(0, places.to(grid.device), rows)).view_as(
-            grid
-        )
-
-    def tapped(tap: Tap, grid: Tensor) -> Tensor:
-        rows = tap(gather(grid), nodes)
-        return grid if rows is None else scatter(grid, rows)
-
-    def skipped(stored: Tensor | None, grid: Tensor, *_: Any, **__: Any) -> Any:
-        grid = grid if stored is None else scatter(grid, stored)
-        return grid if model.block_extras is None else (grid, *model.block_extras)
-
-    def stop(_: Tensor) -> Tensor:
-        raise hooks.Finished
-
-    with ExitStack() as stack:
-        stack.enter_context(model.running())
-        new = tokens >= model.vocabulary
-        if extras.vectors is not None and new.any():
-            rows = extras.vectors.inputs.flatten(0, 1)[tokens[new] - model.vocabulary] * model.embedding_scale
-            stack.enter_context(
-                hooks.on_output(model.embedding, lambda x: x.index_put((new,), rows.to(x.dtype)))
-            )
-        if extras.resume:
-            layer, stored_outputs = extras.resume
-            stubs = {block: partial(skipped, None) for block in list(model.blocks)[:layer]}
-            stack.enter_context(
-                hooks.forwards(stubs | {model.blocks[layer]: partial(skipped, stored_outputs(nodes))})
-            )
-        for point, tap in extras.taps.items():
-            stack.enter_context(model.tap(point, partial(tapped, tap)))
-        if extras.stop_after is not None:
-            stack.enter_context(model.tap((extras.stop_after, "residual"), stop))
-        name = "decoder_input_ids" if model.kind == "seq2seq" else "input_ids"
-        states = _until_head(model, stack, {name: tokens.masked_fill(new, 0), **layout.inputs})
-    return None if states is None else gather(states).to(model.head.module.weight.device, torch.float32)
+def _most(nodes: range, extras: Extras) -> int:
+    """The longest that a row should be, for nodes that resume at different layers to be in different rows."""
+    if extras.resume is None:
+        return len(nodes)
+    return max(4, np.unique(extras.resume.layers[nodes.start : nodes.stop], return_counts=True)[1].min())
 
 
 class Runner:
@@ -178,10 +107,12 @@ class Runner:
             keep = [] if resumed or not model.tree else self._worth_keeping(forest, nodes)
             try:
                 if model.tree:
-                    layout = tree_layout(model, forest, nodes, self.memory, keep, self._shifts)
+                    layout = tree_layout(
+                        model, forest, nodes, self.memory, keep, self._shifts, _most(nodes, extras)
+                    )
                 else:
                     layout = row_layout(model, forest, nodes)
-                final = _forward(model, layout, nodes, extras)
+                final = Pass(model, layout, nodes, extras).run()
             except (RuntimeError, MemoryError) as error:
                 shrink(model, error, len(nodes))
                 continue

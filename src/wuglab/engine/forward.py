@@ -1,0 +1,145 @@
+"""One forward pass of the stock model over a layout, with whatever is read, edited or skipped in it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wuglab.engine import hooks
+from wuglab.engine.head import Vectors
+from wuglab.engine.layout import Layout
+from wuglab.engine.model import Model, Point
+
+Tap = Callable[[Tensor, range], Tensor | None]
+"""Sees the activations `[nodes, width]` of some nodes, and may return others in their place."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Each node skips the blocks up to its entry in `layers`, which ascend, and takes that block's `stored` output."""
+
+    layers: np.ndarray
+    stored: Callable[[int, range], Tensor]
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a run does besides computing."""
+
+    vectors: Vectors | None = None
+    taps: Mapping[Point, Tap] = field(default_factory=dict)
+    resume: Resume | None = None
+    stop_after: int | None = None
+
+
+def until_head(model: Model, inputs: dict[str, Any]) -> Tensor | None:
+    """Call the model, and stop it where its output layer would begin."""
+    seen: list[Tensor] = []
+
+    def catch(states: Tensor) -> Tensor:
+        seen.append(states)
+        raise hooks.Finished
+
+    with hooks.on_input(model.head.module, catch), suppress(hooks.Finished):
+        model.network(**inputs)
+    return seen[0] if seen else None
+
+
+def _stop(_: Tensor) -> Tensor:
+    raise hooks.Finished
+
+
+class Pass:
+    """A grid is a tensor `[rows, length, width]` as the model has it, perhaps of the first rows only."""
+
+    def __init__(self, model: Model, layout: Layout, nodes: range, extras: Extras) -> None:
+        self.model, self.layout, self.nodes, self.extras = model, layout, nodes, extras
+
+    def _gather(self, grid: Tensor) -> Tensor:
+        flat = grid.flatten(0, -2)
+        return flat[: len(self.nodes)] if self.model.tree else flat[self.layout.places.to(flat.device)]
+
+    def _scatter(self, grid: Tensor, values: Tensor, first: int = 0) -> Tensor:
+        flat, values = grid.flatten(0, -2), values.to(grid.device, grid.dtype)
+        if len(values) < len(flat):
+            values = flat.index_copy(
+                0, self.layout.places[first : first + len(values)].to(grid.device), values
+            )
+        return values.view_as(grid)
+
+    def _tapped(self, tap: Tap, grid: Tensor) -> Tensor:
+        values = self._gather(grid)
+        changed = tap(values, self.nodes[: len(values)])
+        return grid if changed is None else self._scatter(grid, changed)
+
+    def _resumed(
+        self,
+        entries: np.ndarray,
+        layer: int,
+        own: Callable[..., Any],
+        grid: Tensor,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """A block, run only on the rows that have entered below it."""
+        assert self.extras.resume
+        entered, entering = np.searchsorted(entries, [layer, layer + 1]).tolist()
+        rows = -(-entered // grid.shape[1])
+
+        def cut(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(cut, value))
+            return (
+                value[:rows]
+                if isinstance(value, Tensor) and value.ndim > 1 and len(value) == len(grid)
+                else value
+            )
+
+        if rows:
+            output = own(grid[:rows], *cut(args), **{name: cut(value) for name, value in kwargs.items()})
+            output = output[0] if isinstance(output, tuple) else output
+            grid = torch.cat([output, grid[rows:].to(output.device)])
+        if entering > entered:
+            grid = self._scatter(
+                grid, self.extras.resume.stored(layer, self.nodes[entered:entering]), entered
+            )
+        return grid if self.model.block_extras is None else (grid, *self.model.block_extras)
+
+    def run(self) -> Tensor | None:
+        """The states that the head would read, `[nodes, width]`."""
+        model, extras = self.model, self.extras
+        tokens = self.layout.tokens.to(model.device)
+        new = tokens >= model.vocabulary
+        with ExitStack() as stack:
+            stack.enter_context(model.running())
+            if extras.vectors is not None and new.any():
+                rows = (
+                    extras.vectors.inputs.flatten(0, 1)[tokens[new] - model.vocabulary]
+                    * model.embedding_scale
+                )
+                stack.enter_context(
+                    hooks.on_output(model.embedding, lambda x: x.index_put((new,), rows.to(x.dtype)))
+                )
+            if extras.resume:
+                entries = extras.resume.layers[self.nodes.start : self.nodes.stop]
+                entries = entries if model.tree else np.full_like(entries, entries.min())
+                below = zip(range(entries[-1] + 1), model.blocks)
+                stack.enter_context(
+                    hooks.forwards({b: partial(self._resumed, entries, i, b.forward) for i, b in below})
+                )
+            for point, tap in extras.taps.items():
+                stack.enter_context(model.tap(point, partial(self._tapped, tap)))
+            if extras.stop_after is not None:
+                stack.enter_context(model.tap((extras.stop_after, "residual"), _stop))
+            name = "decoder_input_ids" if model.kind == "seq2seq" else "input_ids"
+            states = until_head(model, {name: tokens.masked_fill(new, 0), **self.layout.inputs})
+        return (
+            None
+            if states is None
+            else self._gather(states).to(model.head.module.weight.device, torch.float32)
+        )
