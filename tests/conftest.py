@@ -38,3 +38,33 @@ def images(tmp_path_factory):
     for name, shape in (("a.png", (48, 48, 3)), ("b.png", (32, 80, 3))):
         Image.fromarray(random.integers(0, 255, shape, dtype=np.uint8)).save(folder / name)
     return folder / "a.png", folder / "b.png"
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Saves a tiny model to a folder, once."""
+    import tiny
+
+    return cache(lambda name, seed=0: tiny.save(name, tmp_path_factory.mktemp(name), seed))
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and returns its status, output and errors."""
+    from wuglab.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Skips drawing figures, in tests that are about something else."""
+    monkeypatch.setattr("wuglab.report.build.export", lambda _: {"png": b""})

@@ -101,14 +101,10 @@ def plain_training(model, recipe, table, seed):
                     inputs = tiny.image_inputs(
                         model, text.context.frame, "", Image.open(text.context.source)
                     )[1]
-                    pad = lambda value, n=ids.shape[1]: torch.nn.functional.pad(
-                        value, (0, n - value.shape[1])
-                    )  # noqa: E731
-                    inputs = {
-                        k: (pad(v) if "type_ids" in k else v).to(model.device)
-                        for k, v in inputs.items()
-                        if k != "attention_mask"
-                    }
+                    del inputs["attention_mask"]
+                    for name, value in inputs.items():
+                        longer = (0, ids.shape[1] - value.shape[1] if "type_ids" in name else 0)
+                        inputs[name] = torch.nn.functional.pad(value, longer).to(model.device)
                 logits = torch.func.functional_call(
                     network, weights, (), {"input_ids": ids, **inputs}
                 ).logits[0]

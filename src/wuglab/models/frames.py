@@ -1,6 +1,7 @@
 """Chat frames and images: what is fed before the user's text."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -12,6 +13,7 @@ from PIL import Image, ImageOps
 from wuglab.errors import WuglabError
 
 _MARK = "WUGLABTEXT"
+_ASKS_FOR_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _TODAY = date(2025, 1, 1)  # a template that writes the date always gets this one
 
 
@@ -36,10 +38,12 @@ def render_frame(tokenizer: Any, processor: Any, prompt: str, image: bool) -> st
         {"role": "user", "content": content(prompt, image)},
         {"role": "assistant", "content": content(_MARK)},
     ]
-    dates = {"date_string": _TODAY.strftime("%d %b %Y"), "strftime_now": _TODAY.strftime}
-    used = {name: value for name, value in dates.items() if name in str(owner.chat_template)}
+    template = (
+        owner.chat_template["default"] if isinstance(owner.chat_template, dict) else owner.chat_template
+    )
+    template = _ASKS_FOR_DATE.sub(lambda call: repr(_TODAY.strftime(call[2])), template)
     try:
-        rendered = owner.apply_chat_template(turns, tokenize=False, **used)
+        rendered = owner.apply_chat_template(turns, chat_template=template, tokenize=False)
     except jinja2.TemplateError as error:
         raise WuglabError(f"The model's chat template failed ({error}). Leave out the chat prompt.") from None
     return rendered[: rendered.rindex(_MARK)]

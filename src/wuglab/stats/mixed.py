@@ -14,7 +14,7 @@ def mixed_model(table: pd.DataFrame, formula: str, family: str = "gaussian") -> 
     """The fixed effects: `term`, `estimate`, `se`, `df`, `p`, a 95% interval, and a `note` on a doubtful fit.
 
     `gaussian` is fitted by REML with Satterthwaite's degrees of freedom, and `binomial` by the Laplace
-    approximation with Wald tests. Text columns are treatment-coded, with the first level in sorted order as
+    approximation with Wald tests. Text columns are treatment-coded, with the first level (in sorted order, or a categorical's own) as
     the reference, and terms are named as R names them.
     """
     import mixedlm
@@ -27,6 +27,11 @@ def mixed_model(table: pd.DataFrame, formula: str, family: str = "gaussian") -> 
     for name in names:
         require_choice("column", name, table.columns)
     data = table[names].dropna().infer_objects().reset_index(drop=True)
+    coded = {}
+    for name in names[1:]:
+        if pd.api.types.is_bool_dtype(data[name]) or not pd.api.types.is_numeric_dtype(data[name]):
+            data[name] = data[name].astype("category").cat.remove_unused_categories()
+            coded |= {f"{name}.{i}": f"{name}{level}" for i, level in enumerate(data[name].cat.categories)}
     try:
         data[names[0]] = data[names[0]].astype(float)
         with warnings.catch_warnings():
@@ -53,7 +58,10 @@ def mixed_model(table: pd.DataFrame, formula: str, family: str = "gaussian") -> 
     half = special.stdtrit(df, 0.975) * se
     return pd.DataFrame(
         {
-            "term": list(fitted.matrices.fixed_names),
+            "term": [
+                ":".join(coded.get(part, part) for part in term.split(":"))
+                for term in fitted.matrices.fixed_names
+            ],
             "estimate": fitted.beta,
             "se": se,
             "df": np.where(np.isinf(df), np.nan, df),

@@ -5,6 +5,9 @@ A delta is the log-probability of the second reading's continuation less that of
 
 import numpy as np
 
+MOST_UNKNOWN = 0.01
+"""The largest share of unknown tokens with which a model can count as reading a language."""
+
 
 def alpha(ambiguous: np.ndarray, control: np.ndarray) -> np.ndarray:
     """Kamath et al. 2024: how much more the sentence admits the second continuation than its control does."""

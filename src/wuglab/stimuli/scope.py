@@ -12,7 +12,7 @@ from wuglab.stimuli.validation import Strict
 
 ROLES = ("subject", "object", "verb")
 _SPLITS: tuple[Split, ...] = ("train", "test", "development", "train", "test", "train")
-_SHARES: dict[Split, float] = {"train": 0.5, "development": 0.15, "test": 0.35}
+_SHARES: dict[Split, float] = {"development": 0.15, "test": 0.35}
 
 
 class Frames(Strict):
@@ -36,7 +36,7 @@ class Language(Strict):
     stop: str = Field(min_length=1)
     separator: str
     chance_bits: float
-    samples: list[str] = Field(min_length=1)
+    samples: list[str] = Field(min_length=5)
     question: str
     constructions: dict[str, Frames]
     nouns: dict[str, dict[str, str]]
@@ -75,7 +75,8 @@ def cross(
     items = items[items["subject"] != items["object"]]
     if count is not None:
         order = items.iloc[np.random.default_rng(0).permutation(len(items))]
-        items = pd.concat(
+        held_out = [
             order[order["split"] == split].head(round(count * share)) for split, share in _SHARES.items()
-        )
+        ]
+        items = pd.concat([order[order["split"] == "train"].head(count - sum(map(len, held_out))), *held_out])
     return items.assign(plausible=items["verb"].map(verbs), item=range(len(items))).reset_index(drop=True)

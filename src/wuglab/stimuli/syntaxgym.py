@@ -1,6 +1,7 @@
 """Reading a SyntaxGym suite."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from wuglab.errors import WuglabError
 from wuglab.stimuli.files import name_of, parse_json, read_text
 from wuglab.stimuli.formula import Formula, Reference, parse
 from wuglab.stimuli.validation import validated
+
+_BEFORE_PUNCTUATION = re.compile(r" +(?=[.,;:!?](?:\s|$))")  # suites are written pre-tokenised
 
 
 class _Region(BaseModel):
@@ -87,7 +90,10 @@ def read_suite(path: str | Path, encoding: str | None = None) -> Suite:
     for item in file.items:
         for condition in item.conditions:
             key = (item.item_number, condition.condition_name)
-            regions = {region.region_number: region.content or "" for region in condition.regions}
+            regions = {
+                region.region_number: _BEFORE_PUNCTUATION.sub("", region.content or "")
+                for region in condition.regions
+            }
             if key in sentences or len(regions) < len(condition.regions):
                 raise WuglabError(
                     f"{source}: item {key[0]}, '{key[1]}' or a region of it is repeated. Renumber it."

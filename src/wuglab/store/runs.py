@@ -116,7 +116,5 @@ class RunFolder:
                 tables[name] = pd.read_parquet(file)
             else:
                 text = dict.fromkeys(entry["text"], "str")
-                tables[name] = pd.read_csv(
-                    file, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip"
-                )
+                tables[name] = pd.read_csv(file, dtype=text, keep_default_na=False, na_values=[""])
         return tables

@@ -19,6 +19,11 @@ def check_destination(path: Path, formats: tuple[str, ...] = FORMATS) -> None:
 
 
 def as_text(table: pd.DataFrame, separator: str = ",") -> str:
+    """Truth values are spelled TRUE and FALSE, which R, pandas and spreadsheets all read as such."""
+    table = table.copy()
+    for place, (_, column) in enumerate(table.items()):
+        if pd.api.types.infer_dtype(column) == "boolean":
+            table.isetitem(place, column.map({True: "TRUE", False: "FALSE"}))
     return table.to_csv(index=False, sep=separator, lineterminator="\n")
 
 

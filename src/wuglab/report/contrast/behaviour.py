@@ -10,6 +10,7 @@ from wuglab.report.contrast.run import CUES, SOURCES, Run, clusters
 from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, spread
 from wuglab.report.style import in_order, means_with_intervals, panels
 from wuglab.stats.intervals import clustered, interval
+from wuglab.stimuli.templates import list_of, slots_of
 
 _MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
 
@@ -22,6 +23,33 @@ def _won(margins: pd.Series) -> pd.Series:
 def _shares(items: pd.DataFrame, measure: str, by: list[str]) -> pd.DataFrame:
     found = interval(items, measure, by, ["seed", "unit"])
     return found.assign(low=found["low"].clip(0, 1), high=found["high"].clip(0, 1))
+
+
+def _controls(run: Run, items: pd.DataFrame) -> str:
+    """Where words of the opposite level stand in the way, a word with no level of its own loses to them."""
+    opposite = run.study["contrast"]["opposite"]
+    contested = [
+        any(list_of(slot) in opposite for slot in slots_of(t["text"])) for t in run.study["templates"]
+    ]
+    sentences = []
+    for pulled, part in items.groupby(np.array(contested)[items["template"]]):
+        swap = _shares(part, "swap_accuracy", ["condition"])
+        values = listed([f"{bounded(row)} for {row['condition']}" for _, row in swap.iterrows()])
+        off = swap["condition"][(swap["low"] > 0.5) | (swap["high"] < 0.5)]
+        if pulled:
+            sentences.append(
+                f"With any {listed(opposite)}, the controls' swap accuracy is {values}: there a word that has no "
+                f"{run.feature} of its own is expected below 0.50, since the {run.study['contrast']['target']} follows the {listed(opposite)}."
+            )
+        else:
+            where = f"With no {listed(opposite)}, " if any(contested) else "On all items, "
+            verdict = (
+                f"{listed(list(off))} {'is' if len(off) == 1 else 'are'} off chance, so judge each cue against its control"
+                if len(off)
+                else "neither control differs reliably from chance"
+            )
+            sentences.append(f"{where}{verdict}: swap accuracy is {values}.")
+    return " ".join(sentences)
 
 
 def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
@@ -49,17 +77,7 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
             f"{control} control by {bounded({'mean': gain.mean, 'low': low, 'high': high})}. Plain accuracy is {bounded(plain.loc[cue])}."
         )
     if controls:
-        off = [
-            name
-            for name in controls
-            if not swap.loc[name, "low"] <= 0.5 <= swap.loc[name, "high"] and pd.notna(swap.loc[name, "low"])
-        ]
-        verdict = (
-            f"The {listed(off)} control is not at chance, so judge each cue against it"
-            if off
-            else "Neither control differs reliably from chance"
-        )
-        yield f"{run.about(model)}{verdict}: swap accuracy is {listed([f'{bounded(swap.loc[name])} for {name}' for name in controls])}."
+        yield run.about(model) + _controls(run, items[items["condition"].isin(controls)])
     real = swap.loc["real"]
     caveat = (
         ""

@@ -31,9 +31,19 @@ def add_movement(run: Run, report: Report) -> None:
                 1: f"only the {listed(homed)} word moved reliably",
                 2: "both words moved",
             }[len(homed)]
+            mine = moved[(moved["model"] == model) & (moved["condition"] == cue)].pivot(
+                index="seed", columns=feature, values="movement"
+            )
+            apart = interval(mine.assign(apart=mine[run.levels[0]] - mine[run.levels[1]]), "apart").iloc[0]
+            parted = (
+                "moved apart in the expected direction"
+                if apart["low"] > 0
+                else "did not reliably move apart in the expected direction"
+            )
             report.findings.append(
                 f"{run.about(model)}Taught from {SOURCES[cue]}, {who} towards real words of the same {feature}: "
-                f"{run.levels[0]} {bounded(first, 3)} and {run.levels[1]} {bounded(second, 3)}, where positive is towards {run.levels[0]}."
+                f"{run.levels[0]} {bounded(first, 3)} and {run.levels[1]} {bounded(second, 3)}, where positive is towards {run.levels[0]}. "
+                f"Along that axis the two {parted} (by {bounded(apart, 3)})."
             )
     arrows = in_order(moved.rename(columns={feature: "level"}), "condition", "level")
     real = in_order(run.table("reference").rename(columns={feature: "level"}), "level")

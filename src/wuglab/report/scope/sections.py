@@ -9,14 +9,15 @@ from wuglab.report.page import Report, Section, Table, bounded, listed, number
 from wuglab.report.scope.behaviour import add_behaviour
 from wuglab.report.scope.mechanisms import add_mechanisms
 from wuglab.report.scope.run import Run
+from wuglab.stats.scope import MOST_UNKNOWN
 
 _METHOD = [
     "Each sentence is followed by two continuations, one saying that there was only one of the indefinite noun and one that there were many. "
     "Preference is by summed log-probability, or by pseudo-log-likelihood for a masked model. Brackets are 95% intervals that respect the reuse "
     "of subjects, objects and verbs.",
     "A model passes the check in a language if at most 1% of its tokens are unknown, if it predicts ordinary sentences better than the frequencies "
-    "of characters alone would, and if the two unambiguous controls reliably pull its preference apart. Directions and multiple choice are not "
-    "computed for a language that fails either of the first two.",
+    "of characters alone would, if it finds each of them likelier than its reverse, and if the two unambiguous controls reliably pull its preference apart. Directions and multiple choice are not "
+    "computed for a language that fails any of the first three.",
     "Directions are read at the sentence's full stop. They are fitted on one set of subjects, objects and verbs, their layer is chosen on a second, "
     "and they are tested on a third. Steering uses that layer and the one where a push moves development items most. Layers count from 0.",
 ]
@@ -33,8 +34,11 @@ def _competence(run: Run) -> Iterator[str]:
             yield f"{row['model']} passes the competence check in {language}: {bits}, and the two controls differ by {gap} nats."
             continue
         reasons = (
-            [f"{row['unknown_tokens']:.0%} of its tokens are unknown"] if row["unknown_tokens"] > 0.01 else []
+            [f"{row['unknown_tokens']:.0%} of its tokens are unknown"]
+            if row["unknown_tokens"] > MOST_UNKNOWN
+            else []
         )
+        reasons += ["it finds some ordinary sentences likelier backwards"] if row["word_order"] < 1 else []
         reasons += [bits] if row["bits_per_character"] >= row["chance_bits"] else []
         reasons += (
             []

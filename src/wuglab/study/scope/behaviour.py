@@ -12,13 +12,12 @@ from wuglab.scoring.items import Items, Reader
 from wuglab.scoring.score import choose, generate, score, score_items
 from wuglab.scoring.units import BITS
 from wuglab.stats.intervals import clustered
-from wuglab.stats.scope import alpha, calibrated
+from wuglab.stats.scope import MOST_UNKNOWN, alpha, calibrated
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.scope import ROLES, Language
 from wuglab.stimuli.templates import fill
 from wuglab.store.results import Result
 
-_MOST_UNKNOWN = 0.01
 READINGS = ("surface", "inverse")
 
 
@@ -66,13 +65,26 @@ def check_reading(model: Model, cells: Sequence[Cell]) -> Result:
     """Whether the model reads the language at all."""
     language, sentences = cells[0].language, [text for cell in cells for text in cell.texts()["sentence"]]
     encoded = model.tokens.encode(language.samples + sentences)
-    unknown = sum(text.ids.count(model.tokens.unknown) for text in encoded) / sum(
-        len(text.own) for text in encoded
-    )  # type: ignore[arg-type]
-    bits = score(model, language.samples)["logprob"].sum() * BITS / sum(map(len, language.samples))
-    facts = {"unknown_tokens": unknown, "bits_per_character": bits, "chance_bits": language.chance_bits}
+    ids = [i for text in encoded for i in text.ids[text.own.start : text.own.stop]]
+    unknown = sum(i == model.tokens.unknown for i in ids) / len(ids)
+    backwards = [" ".join(s.split()[::-1]) if " " in s else s[::-1] for s in language.samples]
+    logprobs, reversed_logprobs = (
+        score(model, language.samples + backwards)["logprob"].to_numpy().reshape(2, -1)
+    )
+    bits, ordered = (
+        logprobs.sum() * BITS / sum(map(len, language.samples)),
+        np.mean(logprobs > reversed_logprobs),
+    )
+    facts = {
+        "unknown_tokens": unknown,
+        "bits_per_character": bits,
+        "chance_bits": language.chance_bits,
+        "word_order": ordered,
+    }
     result = {
-        "reading": pd.DataFrame([facts | {"reads": unknown <= _MOST_UNKNOWN and bits < language.chance_bits}])
+        "reading": pd.DataFrame(
+            [facts | {"reads": unknown <= MOST_UNKNOWN and bits < language.chance_bits and ordered == 1}]
+        )
     }
     if model.causal:
         beginnings = [sample[: len(sample) // 2].rsplit(" ", 1)[0] for sample in language.samples[:4]]
@@ -81,8 +93,8 @@ def check_reading(model: Model, cells: Sequence[Cell]) -> Result:
     return result
 
 
-def reads(reading: Result) -> bool:
-    return bool(reading["reading"]["reads"].iloc[0])
+def worth_studying(reading: Result, skip_unread: bool) -> bool:
+    return not skip_unread or bool(reading["reading"]["reads"].iloc[0])
 
 
 def score_readings(model: Model, cell: Cell) -> Result:
@@ -121,9 +133,9 @@ def score_readings(model: Model, cell: Cell) -> Result:
     return {"items": table}
 
 
-def ask_multiple_choice(model: Model, cell: Cell, reading: Result) -> Result:
+def ask_multiple_choice(model: Model, cell: Cell, skip_unread: bool, reading: Result) -> Result:
     """The probability of choosing the inverse reading, with it as option B and as option A."""
-    if not (model.tokens.has_chat and reads(reading)):
+    if not (model.tokens.has_chat and worth_studying(reading, skip_unread)):
         return {}
     texts = cell.texts()
     questions = [

@@ -19,7 +19,7 @@ from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.scope import ROLES
 from wuglab.store.results import Result
 from wuglab.store.values import Direction, Site
-from wuglab.study.scope.behaviour import READINGS, Cell, reads
+from wuglab.study.scope.behaviour import READINGS, Cell, worth_studying
 
 _SHUFFLES = 20
 
@@ -87,13 +87,13 @@ def _auc(sample: Sample, layer: int, method: str, directions: np.ndarray) -> dic
 
 
 def find_directions(
-    model: Model, cells: Sequence[Cell], labels: str, min_class: int, **given: Result
+    model: Model, cells: Sequence[Cell], labels: str, min_class: int, skip_unread: bool, **given: Result
 ) -> Result:
     """Fit on training words, choose a layer on development words, and test on held-out words in every cell."""
     samples = {
         cell.name: _sample(model, cell, labels, given[cell.name]["items"])
         for cell in cells
-        if reads(given[cell.code])
+        if worth_studying(given[cell.code], skip_unread)
     }
     tests = {
         name: test

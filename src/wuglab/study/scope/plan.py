@@ -55,7 +55,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
             Job(
                 ask_multiple_choice,
                 subject,
-                {"cell": c},
+                {"cell": c, "skip_unread": study.skip_unread},
                 {"reading": basis[c.code]},
                 labels=labels_of(c),
                 cost=Cost(len(items) * 50),
@@ -65,7 +65,12 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
     steering = study.masked_steering if masked else study.steering
     pushes = 2 * len(steering.positions) * (1 + steering.random) * (1 + len(steering.alphas))
     for labels in study.labels if {"directions", "steering"} & set(study.analyses) else []:
-        settings = {"cells": cells, "labels": labels, "min_class": study.min_class}
+        settings = {
+            "cells": cells,
+            "labels": labels,
+            "min_class": study.min_class,
+            "skip_unread": study.skip_unread,
+        }
         found = Job(
             find_directions,
             subject,

@@ -51,6 +51,7 @@ class Spec(Study):
         ["preference", "controls"], min_length=1
     )
     min_class: int = Field(5, ge=2)
+    skip_unread: bool = True
     lexicon: Lexicon
     steering: Steering = Steering()
     masked_steering: Steering = Steering(alphas=[-4, -1, 1, 4], items=8, development_items=3, random=3)

@@ -1,0 +1,248 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+from studies import QUICK, SMALL, findings, table
+
+import wuglab
+from wuglab.stimuli.drawing import draw
+from wuglab.study.files import load_study
+
+
+@pytest.fixture(scope="module")
+def whole(saved, tmp_path_factory):
+    return wuglab.run(
+        "wug", model=saved("qwen3_vl"), settings=SMALL, out=tmp_path_factory.mktemp("wug")
+    ).parent
+
+
+def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved):
+    assert "Qwen3VLProcessor" in [
+        cls.__name__ for cls in type(wuglab.load(saved("qwen3_vl")).tokens.pictures.processor).__bases__
+    ]
+    accuracy = table(whole, "accuracy")
+    assert set(accuracy["condition"]) == {"real", "language", "vision", "shuffled", "untrained"}
+    assert len(accuracy.drop_duplicates(["condition", "seed", "attractors"])) == len(accuracy) == 5 * 2 * 4
+    assert set(table(whole, "odds")["method"]) == {"das", "diffmean", "probe", "atp", "whole", "random"}
+    assert list(table(whole, "mixed_model")["term"]) == [
+        "(Intercept)",
+        "cuevision",
+        "attractors",
+        "methoddiffmean",
+        "methodprobe",
+    ]
+    figures = {
+        "accuracy",
+        "movement",
+        "sweep",
+        "loss",
+        "odds-by-layer",
+        "odds-by-condition",
+        "odds-by-seed",
+        "attribution",
+    }
+    assert {file.name for file in (whole / "figures").iterdir()} == {
+        f"{name}.{kind}" for name in figures for kind in ("png", "pdf")
+    }
+    assert "http" not in (whole / "report.html").read_text("utf-8").split("<h1>")[0]
+    assert any("for a random direction" in text for text in findings(whole))
+    assert {file.suffix for file in whole.rglob("[!.]*.*")} == {
+        ".html",
+        ".json",
+        ".csv",
+        ".parquet",
+        ".png",
+        ".pdf",
+        ".safetensors",
+    }
+    assert "<|vision_start|>" in table(whole, "lessons")["frame"][1]
+
+
+def test_its_numbers_follow_from_its_saved_words(whole, saved):
+    model, study = wuglab.load(saved("qwen3_vl")), load_study("wug", SMALL)
+    words, start = (
+        wuglab.load_words(next(whole.glob(f"artifacts/*/words-{name}.safetensors"))).select(1)
+        for name in ("vision", "untrained")
+    )
+    template = study.templates[2].text
+    items = study.design.draw(template, study.design.lists("test"), 12)[4:8]
+    pairs = [
+        study.design.pair(template, item, level, words.names[level]) for item in items for level in (0, 1)
+    ]
+    margins = wuglab.pairs(
+        model, pd.DataFrame(pairs, columns=["sentence_good", "sentence_bad"]), words=words, chat=study.chat
+    )["margin"].to_numpy()
+    (row,) = (
+        table(whole, "accuracy").query("condition == 'vision' and seed == 1 and attractors == 2").itertuples()
+    )
+    assert (row.accuracy, row.swap_accuracy) == (
+        (margins > 0).mean(),
+        (margins[::2] + margins[1::2] > 0).mean(),
+    )
+
+    reference = table(whole, "reference")
+    means = [
+        model.embedding.weight[[tiny.ids_of(model, " " + w)[1] for w in part["word"]]].mean(0).cpu().numpy()
+        for _, part in reference.groupby("number", sort=False)
+    ]
+    expected = (
+        (words.inputs[0] - start.inputs[0]) @ (means[0] - means[1]) / np.linalg.norm(means[0] - means[1])
+    )
+    np.testing.assert_allclose(
+        table(whole, "movement").query("condition == 'vision' and seed == 1")["movement"], expected, atol=1e-4
+    )
+
+
+def test_at_the_last_layer_swapping_the_whole_vector_gives_the_sources_preference(whole, saved):
+    study = load_study("wug", SMALL)
+    design, template = study.design, study.templates[0].text
+    items = design.draw(template, design.lists("test"), 12)
+    pairs = pd.DataFrame(
+        [design.pair(template, item, level) for item in items for level in (0, 1)],
+        columns=["sentence_good", "sentence_bad"],
+    )
+    expected = (
+        wuglab.pairs(wuglab.load(saved("qwen3_vl")), pairs, chat=study.chat)["margin"]
+        .to_numpy()
+        .reshape(-1, 2)
+        .sum(1)
+    )
+    found = pd.read_parquet(whole / "tables/odds_by_item.parquet").query(
+        "condition == 'real' and method == 'whole' and layer == 2 and template == 0"
+    )
+    np.testing.assert_allclose(found["odds"], expected[found["item"]], atol=1e-4)
+
+
+def test_the_papers_recipe_with_the_sentence_loss(saved, tmp_path, undrawn):
+    settings = SMALL | {
+        "recipe": "paper",
+        "learning.loss": "sentence",
+        "mechanisms.train_items": 60,
+        "mechanisms.test_items": 40,
+    }
+    wuglab.run("wug", model=saved("idefics3"), settings=settings, out=tmp_path)
+    assert set(table(tmp_path, "loss")["rate"]) == {1e-3}
+    odds = table(tmp_path, "odds")
+    assert 0 < odds["n_items"].max() < 40
+    assert set(table(tmp_path, "odds_by_seed")["seed"]) == {0}
+
+
+def test_a_users_own_sentences_word_lists_and_images(saved, tmp_path, undrawn):
+    file = wuglab.new("wug", tmp_path / "mine")
+    for level, count in (("one", 1), ("many", 3)):
+        (file.parent / level).mkdir()
+        for seed in range(4):
+            draw("objects", [count], seed).resize((64, 48)).save(file.parent / level / f"{seed}.JPG")
+    (file.parent / "mine.csv").write_text(
+        "Sentence\nA <b>[wug]</b>.\nOne [wug].\nTwo [wugs].\nSome [wugs].\n"
+    )
+    (file.parent / "nouns.tsv").write_text("SG\tPL\ncat\tcats\ndog\tdogs\ngoat\tgoats\nhill\thills\n")
+    changes = 'extends = "study.toml"\nlanguage.sentences = "mine.csv"\nlexicon.subject = "nouns.tsv"\n'
+    (file.parent / "own.toml").write_text(
+        changes + 'vision.pictures = { sg = { folder = "one" }, pl = { folder = "many" } }'
+    )
+    report = wuglab.run(
+        file.parent / "own.toml",
+        model=saved("gemma3"),
+        settings=SMALL | {"analyses": "behaviour"},
+        out=tmp_path / "run",
+    )
+    assert table(report.parent, "lessons")[["taught", "held_out"]].to_numpy().tolist() == [[4, 8], [4, 4]]
+    assert {sentence.split()[2] for sentence in table(report.parent, "examples")["sentence_good"]} == {
+        "cat",
+        "cats",
+        "goat",
+        "goats",
+    }
+    assert "&lt;b&gt;[wug]" in report.read_text("utf-8")
+
+
+@pytest.mark.parametrize(("name", "factor"), [("gender", "distractors"), ("mass-count", "order")])
+def test_the_other_bundled_contrasts_are_data_alone(name, factor, saved, tmp_path, undrawn):
+    file = wuglab.new(name, tmp_path / "copy")
+    assert [path.name for path in file.parent.iterdir()] == ["study.toml"]
+    settings = {
+        key: value for key, value in SMALL.items() if name != "gender" or not key.startswith("vision")
+    }
+    wuglab.run(file, model=saved("qwen3_vl"), settings=settings, out=tmp_path / "run")
+    accuracy = table(tmp_path / "run", "accuracy")
+    assert accuracy[factor].nunique() == 2
+    assert {"real", "language", "shuffled", "untrained"} <= set(accuracy["condition"])
+
+
+def test_a_contrast_without_new_words_runs_on_a_masked_model(saved, tmp_path, undrawn):
+    settings = SMALL | {"cues": [], "analyses": "behaviour,mechanisms", "mechanisms.components": "residual"}
+    wuglab.run("wug", model=saved("bert"), settings=settings, out=tmp_path)
+    assert (
+        set(table(tmp_path, "accuracy")["condition"]) == set(table(tmp_path, "odds")["condition"]) == {"real"}
+    )
+
+
+def test_a_comparison_adds_the_model_term_without_loading_a_model(
+    whole, saved, tmp_path, undrawn, monkeypatch
+):
+    other = wuglab.run("wug", model=saved("idefics3"), settings=SMALL, out=tmp_path / "other").parent
+    monkeypatch.setattr("wuglab.models.loading.outline", None)
+    both = wuglab.redraw(whole, other, out=tmp_path / "both").parent
+    assert table(both, "mixed_model")["term"].str.startswith("model").sum() == 1
+    pd.testing.assert_frame_equal(
+        table(both, "accuracy").query("model == @saved('idefics3')").reset_index(drop=True),
+        table(other, "accuracy"),
+    )
+    with pytest.raises(wuglab.WuglabError, match="another run"):
+        wuglab.redraw(whole, other, out=other)
+
+
+def test_untied_embeddings_learn_number_on_pythia(tmp_path, undrawn):
+    settings = {"cues": "language", "analyses": "behaviour", "seeds": 10, "items": 20}
+    wuglab.run("wug", model="EleutherAI/pythia-70m", settings=settings, out=tmp_path)
+    assert not table(tmp_path, "lessons")["tied"].any()
+    assert (
+        table(tmp_path, "accuracy")
+        .query("condition == 'language' and attractors < 2")
+        .groupby("attractors")["swap_accuracy"]
+        .mean()
+        .min()
+        >= 0.85
+    )
+    assert findings(tmp_path)[0].startswith("The new words learned their number from text.")
+
+
+def test_a_random_model_gives_a_null_report(saved, tmp_path, undrawn):
+    wuglab.run("wug", model=saved("llama"), settings=QUICK | {"seeds": 8, "items": 12}, out=tmp_path)
+    assert findings(tmp_path)[0].startswith("There is no reliable evidence")
+
+
+def test_causalgym_reads_a_file_of_tasks(saved, tmp_path):
+    variables = {
+        "noun": {"sg": ["cat", "goat"], "pl": ["cats", "goats"]},
+        "by.word": ["near", "by"],
+        "by.what": ["the hill", "a lake"],
+    }
+    task = {
+        "templates": ["The {noun} {by.word} {by.what}"],
+        "label": "noun",
+        "labels": {"sg": ["is"], "pl": ["are"]},
+    }
+    Path(tmp_path / "tasks.json").write_text(
+        json.dumps({"agree": task | {"variables": variables, "result_prepend_space": True}, "other": {}})
+    )
+    settings = {
+        "templates": str(tmp_path / "tasks.json"),
+        "tasks": "agree",
+        "train": 16,
+        "test": 8,
+        "steps": 5,
+    }
+    folder = wuglab.run("causalgym", model=saved("gpt_neox"), settings=settings, out=tmp_path / "run").parent
+    cells, overall = table(folder, "cells"), table(folder, "overall").set_index("method")
+    assert list(cells["region"].unique()) == ["noun", "by.word", "by.what"]
+    grid = cells.query("method == 'whole'").pivot(index="layer", columns="region", values="odds")
+    assert overall.loc["whole", "odds"] == pytest.approx(grid.max(axis=1).mean())
+    assert (
+        grid.loc[2, ["noun", "by.word"]] == 0
+    ).all()  # nothing reads an earlier token after the last block
+    assert (folder / "figures/1-agree.png").is_file()

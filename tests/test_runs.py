@@ -1,0 +1,198 @@
+"""Run folders: resuming, growing, refusing, and staying readable."""
+
+import errno
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from studies import QUICK, as_options, findings, table, tables
+
+import wuglab
+from wuglab.store.runs import RunFolder
+from wuglab.study import worker
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def run(saved, tmp_path, undrawn, monkeypatch):
+    """Runs a quick study, and returns the identities of the jobs that it computed."""
+    write, computed = worker.write_result, []
+    monkeypatch.setattr(
+        worker, "write_result", lambda folder, result: (write(folder, result), computed.append(folder.name))
+    )
+
+    def call(out="run", model="llama", **settings):
+        computed.clear()
+        wuglab.run("wug", model=saved(model), settings=QUICK | settings, out=tmp_path / out)
+        return list(computed)
+
+    return call
+
+
+def test_more_seeds_or_another_model_compute_only_what_is_new(run, tmp_path, saved):
+    first = run()
+    assert run() == []
+    more, at_once = run(seeds=3), run("once", seeds=3)
+    assert sorted(first + more) == sorted(at_once)
+    assert tables(tmp_path / "run") == tables(tmp_path / "once")
+    assert sorted(run(model="gpt2")) == sorted(run("other", "gpt2", seeds=3))
+    assert table(tmp_path / "run", "accuracy").groupby("model", sort=False)["seed"].nunique().to_dict() == {
+        saved("llama"): 3,
+        saved("gpt2"): 3,
+    }
+
+
+def test_another_study_or_a_users_files_are_never_overwritten(run, tmp_path):
+    run()
+    (tmp_path / "run/notes.txt").write_text("mine")
+    before = tables(tmp_path / "run")
+    for settings, message in (
+        ({"recipe": "paper"}, "its 'recipe' differs"),
+        ({"chat": "Go on."}, "its 'chat' differs"),
+        ({"dtype": "bfloat16"}, "dtype"),
+    ):
+        with pytest.raises(wuglab.WuglabError, match=message):
+            run(**settings)
+    run(seeds=1)
+    assert tables(tmp_path / "run") == before
+    assert (tmp_path / "run/notes.txt").read_text() == "mine"
+    (tmp_path / "thesis").mkdir()
+    (tmp_path / "thesis/manifest.json").write_text("{}")
+    with pytest.raises(wuglab.WuglabError, match="not a wuglab run"):
+        run("thesis")
+    assert [file.name for file in (tmp_path / "thesis").iterdir()] == ["manifest.json"]
+
+
+def test_changed_weights_are_another_model(saved, tmp_path, undrawn):
+    folder = shutil.copytree(saved("llama"), tmp_path / "model")
+    wuglab.run("wug", model=folder, settings=QUICK, out=tmp_path / "run")
+    shutil.copytree(saved("llama", 1), folder, dirs_exist_ok=True)
+    with pytest.raises(wuglab.WuglabError, match="another revision"):
+        wuglab.run("wug", model=folder, settings=QUICK, out=tmp_path / "run")
+
+
+def test_a_second_process_is_turned_away(saved, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "wuglab",
+        "run",
+        "wug",
+        "-m",
+        saved("llama"),
+        *as_options(QUICK),
+        "--out",
+        tmp_path,
+    ]
+    with RunFolder(tmp_path).claimed():
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "Another wuglab process" in done.stderr
+
+
+def test_a_run_killed_at_ten_random_moments_resumes_to_the_same_tables(saved, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "wuglab",
+        "run",
+        "wug",
+        "-m",
+        saved("llama"),
+        *as_options(QUICK | {"seeds": 6}),
+        "--out",
+    ]
+    subprocess.run([*command, tmp_path / "calm"], check=True, capture_output=True)
+    folder, chance = tmp_path / "killed", random.Random(0)
+
+    def written(where):
+        return sum(len(list(where.glob(f"{part}/[!.]*"))) for part in ("jobs", "tables", "figures"))
+
+    for goal in sorted(chance.sample(range(written(tmp_path / "calm") - 2), 10)):
+        process = subprocess.Popen([*command, folder], stderr=subprocess.PIPE, text=True)
+        process.stderr.readline()  # it holds the folder
+        while written(folder) < goal and process.poll() is None:
+            time.sleep(0.001)
+        time.sleep(chance.random() * 0.02)
+        process.kill()
+        process.communicate()
+        assert not (folder / "report.html").exists()
+    subprocess.run([*command, folder], check=True, capture_output=True)
+    assert tables(folder) == tables(tmp_path / "calm")
+    assert not list(folder.rglob(".wuglab-partial*"))
+
+
+def test_a_run_that_meets_a_full_disk_resumes_to_the_same_tables(cli, saved, monkeypatch, undrawn):
+    command = ["run", "wug", "-m", saved("llama"), *as_options(QUICK), "--out"]
+    assert cli(*command, "calm")[0] == 0
+    sync, statuses = os.fsync, []
+
+    def filling(descriptor):
+        if not room:
+            os.ftruncate(descriptor, 3)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        room.pop()
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", filling)
+    while 0 not in statuses:
+        room = [0] * 4 * len(statuses)
+        status, _, errors = cli(*command, "full")
+        assert status == 0 or "No space left" in errors
+        statuses.append(status)
+    assert len(statuses) > 4
+    assert tables("full") == tables("calm")
+
+
+def test_an_unfinished_or_newer_or_tampered_folder_is_named(run, tmp_path):
+    run()
+    file = tmp_path / "run/manifest.json"
+    manifest = json.loads(file.read_text())
+    outside = {"tables": {"loss": {"file": "../run2.csv", "text": []}}}
+    (tmp_path / "run2.csv").write_text("a\n1\n")
+    for change, message in (
+        ({"complete": False}, "not finished"),
+        ({"format": 99}, "Upgrade wuglab"),
+        (outside, "missing from the run"),
+    ):
+        file.write_text(json.dumps(manifest | change))
+        with pytest.raises(wuglab.WuglabError, match=message):
+            wuglab.redraw(tmp_path / "run")
+
+
+@pytest.mark.parametrize("kind", ["contrast", "scope", "causalgym"])
+def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, undrawn):
+    from wuglab.study.files import resolved
+
+    kept = FIXTURES / "format-1" / kind
+    folder = Path(shutil.copytree(kept, tmp_path / "run"))
+    assert resolved(RunFolder(folder).finished()["study"], "the manifest").kind == kind
+    wuglab.redraw(folder)
+    assert findings(folder)
+    for file in kept.glob("tables/*.csv"):
+        pd.testing.assert_frame_equal(table(folder, file.stem), table(kept, file.stem), rtol=1e-3, atol=1e-6)
+
+
+def test_words_and_a_direction_of_format_1_give_what_they_gave():
+    kept = FIXTURES / "format-1"
+    expected, model = (
+        json.loads((kept / "expected.json").read_text()),
+        wuglab.load("EleutherAI/pythia-70m", dtype="float32"),
+    )
+    scores = wuglab.score(model, expected["sentences"], words=wuglab.load_words(kept / "words.safetensors"))
+    np.testing.assert_allclose(scores["logprob"], expected["logprobs"], atol=0.02)
+    pairs = wuglab.counterfactuals(model, expected["base"], expected["source"], ["subject", "rest"])
+    np.testing.assert_allclose(
+        wuglab.intervene(pairs, wuglab.load_direction(kept / "direction.safetensors"), "add")["odds"],
+        expected["odds"],
+        atol=0.02,
+    )

@@ -1,0 +1,159 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+from studies import findings, table
+
+import wuglab
+from wuglab.study.files import load_study
+
+SMALL = {"items": 24, "min_class": 2, "steering.items": 4, "steering.random": 2, "steering.alphas": [-1, 1]}
+
+
+def test_models_that_know_no_language_are_scored_but_support_no_conclusion(saved, tmp_path):
+    models = [saved("qwen2"), saved("bert")]
+    wuglab.run("scope", model=models, settings=SMALL, out=tmp_path)
+    assert not table(tmp_path, "competence")["passed"].any()
+    assert all("fails the competence check" in text for text in findings(tmp_path)[:4])
+    assert all("cannot be answered" in text for text in findings(tmp_path)[4:])
+    assert table(tmp_path, "steering").empty
+    assert (tmp_path / "figures/size.pdf").is_file()
+    model = wuglab.load(models[0])
+    for row in table(tmp_path, "items").query("model == @models[0] and item == 0").itertuples():
+        space = " " * (row.language == "en")
+        inverse, surface = (
+            tiny.plain_score(model, row.sentence + space + c)
+            for c in (row.inverse_continuation, row.surface_continuation)
+        )
+        assert row.delta_sum == pytest.approx(inverse - surface, abs=1e-3)
+        assert ("only one" in row.inverse_continuation or "只有" in row.inverse_continuation) == (
+            row.construction == "ue"
+        )
+
+
+def test_multiple_choice_asks_in_both_orders(saved, tmp_path, undrawn):
+    file = wuglab.new("scope", tmp_path / "study")
+    wuglab.run(
+        file,
+        model=saved("qwen2"),
+        settings=SMALL | {"skip_unread": False, "languages": "en", "analyses": "choice"},
+        out=tmp_path / "run",
+    )
+    item, choice = table(tmp_path / "run", "items").iloc[0], table(tmp_path / "run", "choice").iloc[0]
+    question = (
+        load_study(file)
+        .language_files["en"]
+        .question.format(
+            sentence=item["sentence"], a=item["inverse_continuation"], b=item["surface_continuation"]
+        )
+    )
+    weights = np.exp(wuglab.score(saved("qwen2"), ["A", "B"], chat=question)["logprob"])
+    assert choice["inverse_as_a"] == pytest.approx(weights[0] / weights.sum(), abs=1e-4)
+
+
+def test_a_third_language_takes_only_a_data_file(saved, tmp_path):
+    file = wuglab.new("scope", tmp_path / "study")
+    english = file.with_name("en.toml").read_text("utf-8")
+    changes = {
+        '"English"': '"Scots"',
+        " every ": " ilka ",
+        '"Every ': '"Ilka ',
+        "only one": "anely ae",
+        "many {": "mony {",
+    }
+    for old, new in changes.items():
+        english = english.replace(old, new)
+    file.with_name("sco.toml").write_text(english, "utf-8")
+    wuglab.run(
+        file,
+        model=saved("qwen2"),
+        settings=SMALL | {"skip_unread": False, "languages": "en,zh,sco", "labels": "controls"},
+        out=tmp_path / "run",
+    )
+    items = table(tmp_path / "run", "items")
+    assert items.groupby("language").size().to_dict() == {"en": 48, "sco": 48, "zh": 48}
+    assert items.query("language == 'sco'")["sentence"].str.contains("lka ").all()
+    assert "sco-ue" in set(table(tmp_path / "run", "auc").query("fitted_on == 'zh-eu'")["tested_on"])
+    assert "Scots" in " ".join(findings(tmp_path / "run"))
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """A Llama in which half the subjects carry a feature in unit 0. Block 2 copies it to unit 1 of later tokens,
+    and block 3 reads unit 1 at the full stop into unit 2, which makes " were" likelier than " was"."""
+    network, tokenizer = tiny.build("llama", num_hidden_layers=5, tie_word_embeddings=False)
+    embedding, head, layers = (
+        network.model.embed_tokens.weight.data,
+        network.lm_head.weight.data,
+        network.model.layers,
+    )
+
+    def token(text):
+        (found,) = tokenizer(text)["input_ids"]
+        return found
+
+    for name, parameter in network.named_parameters():
+        if "layers" in name or "norm" in name:
+            parameter.data.fill_(1.0 if "norm" in name else 0.0)
+    for matrix in (embedding, head):
+        matrix[:, :5] = 0
+    embedding[:, 4], head[:] = 1, 0
+    embedding[token("."), 3] = 1
+    for place, subject in enumerate(load_study("scope").lexicon.subjects):
+        embedding[token(" " + subject), 0] = 1 if place // 6 == 1 else -1
+    copy, read = layers[2].self_attn, layers[3].self_attn
+    copy.v_proj.weight.data[0, 0] = copy.o_proj.weight.data[1, 0] = 1  # attends evenly
+    read.q_proj.weight.data[3, 4] = read.k_proj.weight.data[3, 3] = 4  # attends to the full stop
+    read.v_proj.weight.data[0, 1] = read.o_proj.weight.data[2, 0] = 1
+    head[token(" were"), 2], head[token(" was"), 2] = 0.5, -0.5
+    folder = tmp_path_factory.mktemp("planted")
+    for part in (network, tokenizer):
+        part.save_pretrained(folder / "model")
+    file = wuglab.new("scope", folder / "study")
+    english = file.with_name("en.toml")
+    english.write_text(
+        english.read_text()
+        .replace(" was only one {subject.sg}.", " was")
+        .replace(" were many {subject.pl}.", " were")
+    )
+    file.write_text(file.read_text().replace('ue = "one"', ""))
+    settings = {
+        "skip_unread": False,
+        "languages": "en",
+        "labels": "preference,shuffled",
+        "analyses": "steering",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("wuglab.report.build.export", lambda _: {"png": b""})
+        return wuglab.run(file, model=folder / "model", settings=settings, out=folder / "run").parent
+
+
+def test_a_planted_direction_is_found_in_its_layer_and_steers(planted):
+    assert table(planted, "classes").set_index("labels").loc["preference", "layer"] == 2
+    auc = table(planted, "auc").query("labels == 'preference' and method == 'diffmean'")
+    assert auc.set_index("layer")["auc"].to_dict() == {
+        2: 1,
+        3: 1,
+        4: 1,
+    }  # below, the full stop has no context
+    direction = wuglab.load_direction(
+        next(Path(planted).glob("artifacts/*/preference-en-eu-layer2.safetensors"))
+    )
+    assert direction.basis[0, 1] > 0.99
+    slopes = (
+        table(planted, "steering_slopes").query("labels == 'preference' and layer == 2").set_index("position")
+    )
+    assert slopes.loc["stop", "steers"]
+    pushed = table(planted, "steering").query(
+        "labels == 'preference' and layer == 2 and position == 'stop' and direction == 'fitted'"
+    )
+    assert pushed["shift"].is_monotonic_increasing
+    assert (np.sign(pushed["shift"]) == np.sign(pushed["alpha"])).all()
+    assert (pushed.set_index("alpha")["flips"][[-4, 4]].sum()) == pytest.approx(1)
+
+
+def test_shuffled_labels_find_nothing(planted):
+    auc = table(planted, "auc")
+    assert (auc.query("labels == 'shuffled' and method == 'diffmean'")["low"] <= 0.5).all()
+    assert auc.query("labels == 'preference' and method == 'shuffled'")["auc"].between(0.25, 0.75).all()

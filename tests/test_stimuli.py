@@ -1,0 +1,91 @@
+"""The bundled stimuli have the properties that their studies rest on."""
+
+import re
+
+import numpy as np
+import pytest
+
+from wuglab.stimuli.drawing import draw
+from wuglab.stimuli.scope import ROLES
+from wuglab.study.contrast.plan import course
+from wuglab.study.files import load_study
+
+WUG = load_study("wug")
+
+
+def test_agreement_items_have_the_papers_design():
+    assert [len(WUG.lexicon[name]) for name in ("adjective", "subject", "attractor", "verb")] == [
+        25,
+        40,
+        88,
+        180,
+    ]
+    design, verbs = WUG.design, []
+    for count, template in enumerate(WUG.templates):
+        items = design.draw(template.text, design.lists("test"), 700)
+        assert len({design.pair(template.text, item, 0, "[wug]") for item in items}) == 700
+        verbs.append([item["verb"] for item in items])
+        for item in items:
+            good, bad = (sentence.split() for sentence in design.pair(template.text, item, 0))
+            attractors = [item[f"attractor{n + 1}"][1] for n in range(count)]
+            assert (good[2], good[-1], bad[-1]) == (item["subject"][0], *item["verb"])
+            assert good[:-1] == bad[:-1]
+            assert good[5::3] == attractors == list(dict.fromkeys(attractors))
+    assert verbs[0] == verbs[1] == verbs[2] == verbs[3]
+    assert ("is", "are") in verbs[0]
+
+
+def test_training_and_testing_share_no_words():
+    lists = [WUG.design.lists(split) for split in WUG.splits]
+    for name in ("subject", "attractor", "verb"):
+        assert sum(len(split[name]) for split in lists) == len(
+            {entry for split in lists for entry in split[name]}
+        )
+    exposed = set(re.findall(r"\w+", " ".join(WUG.sentences(False)).lower()))
+    assert exposed.isdisjoint(form for entry in lists[0]["verb"] for form in entry)
+    assert (len(WUG.sentences(False)), len(WUG.sentences(True))) == (30, 280)
+
+
+def test_under_the_matched_recipe_only_the_pictures_tell_the_number():
+    matched, paper = course(WUG, "vision"), course(load_study("wug", {"recipe": "paper"}), "vision")
+    assert [c.replace("[wug]", "[wugs]") for c in matched.taught.captions[0]] == matched.taught.captions[1]
+    assert not matched.held_out.sentences
+    assert set(matched.held_out.pictures[0][1]).isdisjoint(matched.taught.pictures[0][1])
+    assert {c.replace("[wug]", "[wugs]") for c in paper.taught.captions[0]}.isdisjoint(
+        paper.taught.captions[1]
+    )
+    assert (len(paper.held_out.sentences), len(paper.taught.pictures[0][1])) == (280, 5)
+
+
+@pytest.mark.parametrize(("one", "several"), [("creatures", "creatures"), ("heap", "objects")])
+def test_ink_does_not_give_the_number_away(one, several):
+    def ink(image):
+        pixels = np.asarray(image).astype(int).reshape(-1, 3)
+        return (np.abs(pixels - np.median(pixels, axis=0)).sum(1) > 6).mean()
+
+    for seed in range(6):
+        assert ink(draw(several, [2, 3, 4], seed)) == pytest.approx(ink(draw(one, [1], seed)), rel=0.06)
+    assert draw(one, [1], 0).tobytes() == draw(one, [1], 0).tobytes() != draw(one, [1], 1).tobytes()
+
+
+def test_scope_frames_are_grammatical_in_both_scripts():
+    item = {"subject": "elephant", "object": "actor", "verb": "protect"}
+    simplified, traditional = (
+        load_study("scope", {"script": script}).language_files for script in ("simplified", "traditional")
+    )
+    assert [simplified["en"].realise(c, item)["sentence"] for c in ("eu", "ue")] == [
+        "An elephant protected every actor",
+        "Every elephant protected an actor",
+    ]
+    assert simplified["zh"].realise("eu", item)["sentence"] == "有一头大象保护了每一位演员"
+    assert traditional["zh"].realise("ue", item)["sentence"] == "每一頭大象都保護了一位演員"
+    assert traditional["zh"].realise("ue", item)["one"] == "只有一位演員。"
+
+
+def test_scope_splits_share_no_words_and_the_notes_size_is_fully_crossed():
+    items = load_study("scope").item_table()
+    assert len(items.drop_duplicates(list(ROLES))) == 160
+    assert all(items.groupby(role)["split"].nunique().max() == 1 for role in ROLES)
+    assert set(items.query("split == 'test'")["plausible"]) == {"one", "many"}
+    notes = load_study("scope", {"size": "notes"}).item_table()
+    assert (len(notes), notes[list(ROLES)].nunique().tolist()) == (100, [5, 5, 4])
