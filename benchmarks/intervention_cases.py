@@ -1,6 +1,7 @@
 """A sweep of interventions in wuglab and in pyvene, with the same data, start, order, loss and steps.
 
-Each returns what is to be timed: a function from a list of (layer, region) to the held-out odds of each method there.
+Each returns what is to be timed: a function from a list of (layer, region) to the held-out odds of each
+method there.
 """
 
 import numpy as np

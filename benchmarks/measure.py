@@ -65,7 +65,8 @@ def learning(tool, model):
 
 
 def rate(tool):
-    """The machine's float32 matrix-product rate, by torch's default route and by the one that wuglab takes."""
+    """The machine's float32 matrix-product rate, by torch's default route and by the one that wuglab
+    takes."""
     import torch
 
     from wuglab.engine.kernels import linear

@@ -156,10 +156,12 @@ def main():
     default, best = measure(kind="rate", tool="wuglab")["values"]
     rate = max(default, best)
     print(
-        f"Matrix products: {default / 1e9:.0f} GFLOP/s by torch's default route, {best / 1e9:.0f} by wuglab's.\n"
+        f"Matrix products: {default / 1e9:.0f} GFLOP/s by torch's default route, {best / 1e9:.0f} by "
+        "wuglab's.\n"
     )
     print(
-        "| Work | wuglab | Peers | Against the fastest | Share of the rate | Peak GB, ours / peer's | Largest difference |"
+        "| Work | wuglab | Peers | Against the fastest | Share of the rate | Peak GB, ours / peer's | "
+        "Largest difference |"
     )
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,5 @@
-"""The benchmark's inputs. None of the engine's settings was chosen on them, except on BLiMP's adjunct_island."""
+"""The benchmark's inputs. None of the engine's settings was chosen on them, except on BLiMP's
+adjunct_island."""
 
 from pathlib import Path
 

@@ -1,3 +1,4 @@
+import os
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from PIL import Image
 
 import wuglab
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,21 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
         ".safetensors",
     }
     assert "<|vision_start|>" in table(whole, "lessons")["frame"][1]
+
+
+def test_qwen3_vl_loads_from_files_that_name_its_video_and_fast_image_processors(saved, tmp_path, images):
+    folder = Path(shutil.copytree(saved("qwen3_vl"), tmp_path / "model"))
+    settings = json.loads((folder / "processor_config.json").read_text())["image_processor"]
+    (folder / "processor_config.json").unlink()
+    settings |= {"processor_class": "Qwen3VLProcessor", "image_processor_type": "Qwen2VLImageProcessorFast"}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    (folder / "video_preprocessor_config.json").write_text(
+        '{"video_processor_type": "Qwen3VLVideoProcessor"}'
+    )
+    rows = pd.DataFrame({"sentence": "Owls hunt.", "image": images})
+    np.testing.assert_allclose(
+        *(wuglab.score(m, rows)["logprob"] for m in (folder, tiny.model("qwen3_vl"))), atol=1e-4
+    )
 
 
 def test_its_numbers_follow_from_its_saved_words(whole, saved):

@@ -142,7 +142,6 @@ def test_an_unlisted_family_is_checked_and_scores_rightly(name, tree, settings):
 
 def test_a_model_that_looks_ahead_is_not_scored_as_causal():
     network, tokenizer = tiny.build("llama", is_causal=False)
-    network.config.model_type = "lookahead"
     with pytest.raises(wuglab.WuglabError, match="ordinary forward pass"):
         wuglab.load(network, tokenizer=tokenizer)
 

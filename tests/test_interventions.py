@@ -399,7 +399,8 @@ def test_a_saved_direction_gives_the_same_odds_in_a_new_process_and_refuses_anot
     direction.save(file)
     program = f"""
 import wuglab
-pairs = wuglab.counterfactuals({folder!r}, {BASE.to_dict("list")}, {SOURCE.to_dict("list")}, {REGIONS}, both_ways=False)
+base, source = {BASE.to_dict("list")}, {SOURCE.to_dict("list")}
+pairs = wuglab.counterfactuals({folder!r}, base, source, {REGIONS}, both_ways=False)
 print(wuglab.intervene(pairs, wuglab.load_direction({str(file)!r}))["odds"].sum())"""
     printed = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True

@@ -18,6 +18,8 @@ from studies import QUICK, as_options, findings, table, tables
 import wuglab
 from wuglab.store.runs import RunFolder
 from wuglab.study import worker
+from wuglab.study.files import kind_module, load_study, resolved
+from wuglab.study.jobs import Subject
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -70,6 +72,16 @@ def test_another_study_or_a_users_files_are_never_overwritten(run, tmp_path):
     with pytest.raises(wuglab.WuglabError, match="not a wuglab run"):
         run("thesis")
     assert [file.name for file in (tmp_path / "thesis").iterdir()] == ["manifest.json"]
+
+
+@pytest.mark.parametrize("name", ["wug", "demo", "gender", "mass-count", "scope"])
+def test_a_manifest_plans_the_same_jobs_as_its_study_file(name):
+    study, subject = load_study(name), Subject("model", "revision", "float32", "vision", 12, 10**8, False)
+    again = resolved(json.loads(study.model_dump_json()), "the manifest")
+    first, second = (
+        [job.identity for job in kind_module(study.kind, "plan").plan(s, subject)] for s in (study, again)
+    )
+    assert first == second
 
 
 def test_changed_weights_are_another_model(saved, tmp_path, undrawn):
@@ -171,8 +183,6 @@ def test_an_unfinished_or_newer_or_tampered_folder_is_named(run, tmp_path):
 
 @pytest.mark.parametrize("kind", ["contrast", "scope", "causalgym"])
 def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, undrawn):
-    from wuglab.study.files import resolved
-
     kept = FIXTURES / "format-1" / kind
     folder = Path(shutil.copytree(kept, tmp_path / "run"))
     assert resolved(RunFolder(folder).finished()["study"], "the manifest").kind == kind

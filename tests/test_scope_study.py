@@ -80,8 +80,9 @@ def test_a_third_language_takes_only_a_data_file(saved, tmp_path):
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    """A Llama in which half the subjects carry a feature in unit 0. Block 2 copies it to unit 1 of later tokens,
-    and block 3 reads unit 1 at the full stop into unit 2, which makes " were" likelier than " was"."""
+    """A Llama in which half the subjects carry a feature in unit 0. Block 2 copies it to unit 1 of later
+    tokens, and block 3 reads unit 1 at the full stop into unit 2, which makes " were" likelier than "
+    was"."""
     network, tokenizer = tiny.build("llama", num_hidden_layers=5, tie_word_embeddings=False)
     embedding, head, layers = (
         network.model.embed_tokens.weight.data,

@@ -9,6 +9,7 @@ import pytest
 import tiny
 import torch
 import transformers as tf
+from tokenizers.models import WordPiece
 
 import wuglab
 from wuglab.stimuli.text import join
@@ -27,6 +28,8 @@ def test_the_first_word_is_scored_after_a_start_token_or_is_missing(gpt2):
     for by in ("word", "token"):
         without = wuglab.score(gpt2, sentences, by, start="none")
         assert list(without["logprob"].isna()) == list(without[f"{by}_index"] == 0)
+    pair = pd.DataFrame([sentences], columns=["sentence_good", "sentence_bad"])
+    assert wuglab.pairs(gpt2, pair, start="none")[["margin", "correct"]].isna().all(axis=None)
     assert wuglab.score(gpt2, ["Many"], start="none")["logprob"].isna().all()
     assert wuglab.score(gpt2, sentences, start="space")["logprob"][0] == pytest.approx(
         tiny.plain_score(gpt2, " " + sentences[0]), abs=1e-3
@@ -230,11 +233,29 @@ def test_a_masked_model_gives_pseudo_log_likelihoods(pll):
         0
     ] == pytest.approx(expected[0][-3:].sum(), abs=1e-4)
     cloze = continued("The goatish cat", "is").assign(suffix="here.")
-    assert wuglab.score(model, cloze, pll=pll)["logprob"][0] == pytest.approx(expected[0][-3], abs=1e-4)
+    assert wuglab.score(model, cloze, pll=pll, columns={"suffix": "suffix"})["logprob"][0] == pytest.approx(
+        expected[0][-3], abs=1e-4
+    )
     pair = pd.DataFrame({"sentence_good": sentences[:1], "sentence_bad": sentences[1:2]})
     assert wuglab.pairs(model, pair, pll=pll)["margin"][0] == pytest.approx(
         expected[0].sum() - expected[1].sum(), abs=1e-4
     )
+
+
+def test_chinese_words_are_masked_as_the_user_segments_them_and_never_as_one_long_word():
+    network, tokenizer = tiny.build("bert")
+    vocabulary = {
+        piece: i for i, piece in enumerate([*tokenizer.convert_ids_to_tokens(range(5)), "鸬", "##鹚", "##走"])
+    }
+    backend = tokenizer.backend_tokenizer
+    backend.model, backend.normalizer = (
+        WordPiece(vocabulary, unk_token="[UNK]"),
+        None,
+    )  # splits only at spaces
+    model = wuglab.load(network, tokenizer=tokenizer)
+    found = wuglab.score(model, pd.DataFrame({"sentence": "鸬鹚走", "words": ["", "鸬鹚 走"]}), "token")
+    expected = [tiny.plain_logprobs(model, ids)[1, 5] for ids in ([2, 4, 6, 7, 3], [2, 4, 4, 7, 3])]
+    np.testing.assert_allclose(found["logprob"][::3], expected, atol=1e-4)
 
 
 def test_bert_with_a_causal_head_is_still_a_masked_model():

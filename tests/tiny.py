@@ -23,7 +23,8 @@ SPECIALS = [
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n"
     "{% if m.content is string %}{{ m.content }}{% else %}{% for c in m.content %}"
-    "{% if c.type == 'image' %}IMAGE{% else %}{{ c.text }}{% endif %}{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
+    "{% if c.type == 'image' %}IMAGE{% else %}{{ c.text }}{% endif %}{% endfor %}{% endif %}<|im_end|>\n{% "
+    "endfor %}"
 )
 EXTRA = (
     "The the a A is are was were goat goats pencils pen Owls hunt . He sat on car carpet vase broke dog give"

@@ -213,7 +213,8 @@ def check(
         found = wuglab.check(io.load(name, None, "auto", "auto"), table, regions=named, **options)
         flagged = found["flag"] != ""
         print(
-            f"\n{name}: {found['n_tokens'].sum()} tokens to score, {found['row'][flagged].nunique()} rows flagged. Scored tokens are between ⟦ and ⟧."
+            f"\n{name}: {found['n_tokens'].sum()} tokens to score, {found['row'][flagged].nunique()} rows "
+            "flagged. Scored tokens are between ⟦ and ⟧."
         )
         for text in found[found["row"].isin(table.index[:rows]) | flagged].itertuples():
             print(f"row {text.row}: {text.text}\n    {text.before} ⟦ {text.scored} ⟧ {text.after}".rstrip())

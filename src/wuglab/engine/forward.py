@@ -21,7 +21,8 @@ Tap = Callable[[Tensor, range], Tensor | None]
 
 @dataclass(frozen=True)
 class Resume:
-    """Each node skips the blocks up to its entry in `layers`, which ascend, and takes that block's `stored` output."""
+    """Each node skips the blocks up to its entry in `layers`, which ascend, and takes that block's `stored`
+    output."""
 
     layers: np.ndarray
     stored: Callable[[int, range], Tensor]

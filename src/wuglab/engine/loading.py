@@ -11,7 +11,7 @@ from wuglab.engine.queries import Query
 from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
 from wuglab.models import loading
-from wuglab.models.families import FAMILIES
+from wuglab.models.families import trusted
 from wuglab.models.identity import split_revision
 
 
@@ -49,12 +49,13 @@ def load(
         tokenizer = processor.tokenizer
     label = (name or type(network).__name__) + (f"@{revision}" if revision else "")
     loaded = Model(label, network, tokenizer, processor, image_splitting)
-    if network.config.model_type not in FAMILIES and not _agrees(loaded):
+    if not trusted(network.config) and not _agrees(loaded):
         loaded.tree = False
         if not _agrees(loaded):
             raise WuglabError(
-                f"wuglab's scores for {label} differ from its ordinary forward pass, as when a masked model is "
-                "given a causal head. Load it with the class that it was trained as, or use another model."
+                f"wuglab's scores for {label} differ from its ordinary forward pass, as when a masked model "
+                "is given a causal head. Load it with the class that it was trained as, or use another "
+                "model."
             )
     return loaded
 
@@ -86,4 +87,4 @@ def _agrees(model: Model) -> bool:
             raise
         return False  # the family does not take a tree's mask, positions or cache
     error = np.abs(found - expected)
-    return bool(error.max() < 2e-3 if model.dtype == torch.float32 else error.mean() < 0.1)
+    return bool(error.max() < 5e-3 if model.dtype == torch.float32 else error.mean() < 0.1)

@@ -61,7 +61,10 @@ class Model:
         keep_freed_memory()
 
     def __repr__(self) -> str:
-        return f"<wuglab model {self.name}: {self.kind}, {len(self.blocks)} layers, {self.dtype} on {self.device}>"
+        return (
+            f"<wuglab model {self.name}: {self.kind}, {len(self.blocks)} layers, {self.dtype} on "
+            f"{self.device}>"
+        )
 
     def _find_blocks(self) -> nn.ModuleList:
         """The longest list of modules in the part of the model that reads the text."""

@@ -9,11 +9,13 @@ from wuglab.errors import WuglabError
 from wuglab.models.tokens import Encoded
 
 BOUNDARY, NO_BOUNDARY = -1, -2
-"""Targets that stand for sets of tokens: those that begin with a space, and the rest. Both hold the end of text."""
+"""Targets that stand for sets of tokens: those that begin with a space, and the rest. Both hold the end of
+text."""
 
 
 class Query(NamedTuple):
-    """Feed `ids`, and add `weight` times the log-probability of each target, read at its place, to its output."""
+    """Feed `ids`, and add `weight` times the log-probability of each target, read at its place, to its
+    output."""
 
     ids: tuple[int, ...]
     context: Any

@@ -17,7 +17,8 @@ from wuglab.store.values import Direction, Site
 @torch.enable_grad()
 def attribute(pairs: Counterfactuals, sites: Sequence[Site]) -> list[np.ndarray]:
     """For each unit of each site, the mean of (source - base) times the gradient of the preference for the
-    source's label. That is the derivative of the odds with respect to how much of the unit is interchanged."""
+    source's label. That is the derivative of the odds with respect to how much of the unit is
+    interchanged."""
     longest = max(traced_tokens(pairs.reader, item) for item in pairs.items)
     step = max(1, pairs.model.budget // (2 * longest))
     sums: list[torch.Tensor] = []
@@ -41,7 +42,8 @@ def attribute(pairs: Counterfactuals, sites: Sequence[Site]) -> list[np.ndarray]
 
 
 def top_units(scores: Sequence[np.ndarray], top: int) -> pd.DataFrame:
-    """The units with the highest signed scores, best first: each one's `site` (an index), `unit` and `score`."""
+    """The units with the highest signed scores, best first: each one's `site` (an index), `unit` and
+    `score`."""
     sites = np.repeat(np.arange(len(scores)), [len(each) for each in scores])
     units, flat = np.concatenate([np.arange(len(each)) for each in scores]), np.concatenate(scores)
     best = np.argsort(-flat, kind="stable")[:top]

@@ -76,7 +76,8 @@ class Counterfactuals:
         return (self.table[("base_class", "source_class")[side]] == self.classes[1]).to_numpy()
 
     def activations(self, sites: Sequence[Site]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """At each site, the activations of the bases and sources, each text once, and whether of the second class."""
+        """At each site, the activations of the bases and sources, each text once, and whether of the second
+        class."""
         found: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in sites]
         for part in self.parts(sites):
             texts, first = np.unique(

@@ -30,7 +30,8 @@ def _signs(pairs: Counterfactuals, direction: Direction) -> np.ndarray:
     second = pairs.is_second(SOURCE)
     if direction.classes and set(direction.classes) != set(pairs.classes):
         raise WuglabError(
-            f"The direction separates {direction.classes}, but these pairs have {pairs.classes}. Name them alike."
+            f"The direction separates {direction.classes}, but these pairs have {pairs.classes}. Name them "
+            "alike."
         )
     turned = bool(direction.classes) and direction.classes != pairs.classes
     return np.repeat(np.where(second != turned, 1, -1), 2)
@@ -57,7 +58,8 @@ def _edited(
 
 @torch.no_grad()
 def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tuple[np.ndarray, np.ndarray]:
-    """Each base's preference for the source's label: `[examples]` unedited, and `[interventions, examples]`."""
+    """Each base's preference for the source's label: `[examples]` unedited, and `[interventions,
+    examples]`."""
     directions = [direction for each in interventions for direction in each.directions]
     for direction in {direction.fingerprint: direction for direction in directions}.values():
         pairs.model.accept(direction)
@@ -93,9 +95,9 @@ def intervene(
 ) -> pd.DataFrame:
     """Edit each base, and give its log `odds`-ratio towards the source's label and whether it `flipped`.
 
-    Several directions are applied together. The mean of `flipped` is the interchange accuracy. With `control`,
-    the same pairs under arbitrary labels, `selectivity` is the odds less the control's; a method that is
-    trained on the labels, as `das` is, needs its own `control_direction`.
+    Several directions are applied together. The mean of `flipped` is the interchange accuracy. With
+    `control`, the same pairs under arbitrary labels, `selectivity` is the odds less the control's; a method
+    that is trained on the labels, as `das` is, needs its own `control_direction`.
     """
     directions = [direction] if isinstance(direction, Direction) else list(direction)
     before, (after,) = effects(pairs, [Intervention(directions, how, strength)])

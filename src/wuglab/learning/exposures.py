@@ -63,27 +63,31 @@ class Exposures:
         return np.stack([np.resize(pool, turns) for pool in drawn], axis=1).reshape(-1, 1)
 
 
-def encode_exposures(model: Model, table: Any, names: Sequence[str], chat: str | None) -> Exposures:
+def encode_exposures(
+    model: Model,
+    table: Any,
+    names: Sequence[str],
+    chat: str | None,
+    given_levels: Sequence[int] | None = None,
+) -> Exposures:
     """From a table of `sentence` and optionally `image`.
 
-    Without a column `level`, each sentence is evidence for its own word, and is added with the other words too.
+    Without `given_levels`, each sentence is evidence for its own word, and is added with the others too.
     """
     columns = Columns(table)
     sentences, images = [s.strip() for s in columns.texts("sentence")], columns.images()
     words = [word_in(sentence, names, columns.where(row)) for row, sentence in enumerate(sentences)]
-    levels = columns.values("level") if columns.has("level") else words
+    levels = given_levels or words
     for index, name in enumerate(names):
         if index not in levels:
             raise WuglabError(f"{columns.source} has no exposure for {name}. Add one, or drop the word.")
     encoded = model.tokens.encode(sentences, Frame(chat=chat), tuple(names), images, columns.where)
-    units = pd.factorize(
-        pd.Series([text.context.key if text.context else row for row, text in enumerate(encoded)])
-    )[0]  # type: ignore[union-attr]
+    units = pd.factorize(pd.Series([text.context or row for row, text in enumerate(encoded)]))[0]
     wordings = pd.factorize(pd.Series(sentences))[0]
     texts, facts = [], []
     for row, text in enumerate(encoded):
         place = text.ids.index(model.vocabulary + words[row], text.first)
-        for word in [words[row]] if columns.has("level") else range(len(names)):
+        for word in [words[row]] if given_levels else range(len(names)):
             texts.append(
                 replace(text, ids=(*text.ids[:place], model.vocabulary + word, *text.ids[place + 1 :]))
             )

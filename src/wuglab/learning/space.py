@@ -1,4 +1,5 @@
-"""The space that new words live in: where they start, and the input vector that goes with an output vector."""
+"""The space that new words live in: where they start, and the input vector that goes with an output
+vector."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -13,6 +13,7 @@ from wuglab.learning.objectives import Objectives
 from wuglab.learning.recipe import Recipe
 
 _BETA, _EPSILON = 0.9, 1e-8  # Adam, with no momentum
+_AS_GOOD = 0.02
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,19 @@ def train(
 
 
 def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFrame:
-    """The kept epoch of each rate and seed."""
+    """For each rate and seed, the mean loss and criterion from the kept epoch on.
+
+    The kept epoch alone would favour a rate so high that training is erratic, and now and then lucky.
+    """
     runs = [(seed, rate) for rate in recipe.rates for seed in range(recipe.sweep_seeds)]
-    return (
-        train(taught, held_out, recipe, runs)
-        .history.query("kept")
-        .drop(columns="kept")
-        .reset_index(drop=True)
+    history = train(taught, held_out, recipe, runs).history
+    settled = history[history.groupby(["rate", "seed"])["kept"].cummax()].groupby(
+        ["rate", "seed"], as_index=False
     )
+    return settled.agg(epoch=("epoch", "first"), loss=("loss", "mean"), development=("development", "mean"))
 
 
 def best_rate(swept: pd.DataFrame) -> float:
-    return float(swept.groupby("rate")["development"].mean().idxmin())
+    """The lowest rate that does as well as any, since it moves the words least."""
+    errors = swept.groupby("rate")["development"].mean()
+    return float(errors.index[errors <= errors.min() + _AS_GOOD][0])

@@ -25,7 +25,7 @@ FAMILIES = {
     "gpt_neox": _NEOX,
     "bloom": replace(_NEOX, tree=False, heads="self_attention.dense"),  # ALiBi counts places in the row
     **dict.fromkeys(("llama", "qwen2", "qwen3", "gemma2", "gemma3_text", "cohere"), _LLAMA),
-    **dict.fromkeys(("idefics3", "smolvlm", "qwen3_vl", "gemma3"), _LLAMA),
+    **dict.fromkeys(("idefics3", "qwen3_vl", "gemma3"), _LLAMA),
 }
 
 _WINDOW_SETTINGS = ("sliding_window", "window_size", "attention_chunk_size", "local_attention", "alibi")
@@ -40,6 +40,13 @@ def family_of(config: Any) -> Family:
     # A short check would not reach the edge of a window, so a family with one gets no tree.
     local = any(getattr(text, name, None) for name in _WINDOW_SETTINGS) or layers - {"full_attention"}
     return replace(_LLAMA, tree=not local)
+
+
+def trusted(config: Any) -> bool:
+    """Whether a model is of a listed family, and attends as that family does."""
+    text = config.get_text_config()
+    looks_ahead = getattr(text, "use_bidirectional_attention", False) or not getattr(text, "is_causal", True)
+    return config.model_type in FAMILIES and not looks_ahead
 
 
 def kind_of(config: Any) -> str:

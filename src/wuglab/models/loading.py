@@ -72,8 +72,8 @@ def load_network(name: str, revision: str | None, device: str, dtype: str, trust
         )
     if report["missing_keys"]:
         raise WuglabError(
-            f"'{name}' lacks weights that a language model needs (such as {min(report['missing_keys'])}), so its "
-            "scores would be random. Use a checkpoint that was trained to predict words."
+            f"'{name}' lacks weights that a language model needs (such as {min(report['missing_keys'])}), so "
+            "its scores would be random. Use a checkpoint that was trained to predict words."
         )
     if any(parameter.is_meta for parameter in network.parameters()):
         raise WuglabError(f"{name} is too large for the GPUs' memory. Use a smaller model or more GPUs.")

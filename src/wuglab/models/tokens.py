@@ -11,6 +11,7 @@ from tokenizers.pre_tokenizers import Metaspace
 
 from wuglab.errors import WuglabError, require_choice
 from wuglab.models.frames import Picture, Pictures, chat_template_owner, render_frame
+from wuglab.stimuli.text import unspaced
 
 STARTS = ("auto", "none", "space")
 _BATCH = 2048
@@ -46,14 +47,15 @@ class Encoded:
     offsets: Sequence[tuple[int, int]]
     context: Picture | tuple[int, ...] | None = None
     variant: int = 0
-    word_ids: Sequence[int | None] = ()
+    word_ids: Sequence[int] = ()
 
     @property
     def own(self) -> range:
         return range(self.first, self.first + len(self.offsets))
 
     def _anchor(self, offset: tuple[int, int]) -> int:
-        """The character that decides which span a token is in: its first, or the next, that is not a space."""
+        """The character that decides which span a token is in: its first, or the next, that is not a
+        space."""
         place = offset[0]
         while place < len(self.text) - 1 and self.text[place].isspace():
             place += 1
@@ -70,6 +72,15 @@ class Encoded:
         if before >= 0 and self.text[edge : self.offsets[before][1]].strip():
             return self.text[slice(*self.offsets[before])]
         return None
+
+
+def _word_ids(text: str, given: Sequence[int], offsets: Sequence[tuple[int, int]]) -> list[int]:
+    """Which tokens make one word. A tokenizer that splits only at spaces would take a whole Chinese sentence
+    for one, so in an unspaced script only pieces of the same character stay together."""
+    found = [0]
+    for before, after, (start, cut), (edge, end) in zip(given, given[1:], offsets, offsets[1:]):
+        found.append(found[-1] + (before != after or (edge >= cut and unspaced(text[start:end]))))
+    return found
 
 
 class Tokens:
@@ -185,7 +196,7 @@ class Tokens:
                 offsets = offsets[first:last]
                 if skip:
                     offsets = [(max(start - skip, 0), max(end - skip, 0)) for start, end in offsets]
-                words = result.word_ids[first:last] if masked else ()
+                words = _word_ids(texts[row], result.word_ids[first:last], offsets) if masked else ()
                 encoded.append(
                     Encoded(texts[row], (*lead, *ids), len(lead) + first, offsets, picture, 0, words)
                 )
@@ -246,6 +257,7 @@ class Tokens:
 
     @cached_property
     def space_initial(self) -> frozenset[int]:
-        """The tokens that begin with a space. Empty for a vocabulary that marks the inside of words instead."""
+        """The tokens that begin with a space. Empty for a vocabulary that marks the inside of words
+        instead."""
         mark = next((m for m in "Ġ▁" if m in "".join(self._backend().encode("a b").tokens)), None)
         return frozenset(i for token, i in self._backend().get_vocab().items() if token[:1] == mark)

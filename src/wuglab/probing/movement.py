@@ -7,7 +7,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Plane:
-    """The first two principal components of the real words, and the axis from the second level to the first."""
+    """The first two principal components of the real words, and the axis from the second level to the
+    first."""
 
     centre: np.ndarray
     components: np.ndarray

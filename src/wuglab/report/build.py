@@ -24,7 +24,10 @@ def _provenance(manifest: dict[str, Any]) -> Section:
     shown = models.assign(parameters=models["parameters"].map("{:,}".format))[
         ["name", "kind", "parameters", "layers", "dtype", "revision"]
     ]
-    text = f"Made with {packages}. The whole study is in manifest.json, the numbers are in tables/, and each figure is in figures/ as PDF and PNG."
+    text = (
+        f"Made with {packages}. The whole study is in manifest.json, the numbers are in tables/, and each "
+        "figure is in figures/ as PDF and PNG."
+    )
     return Section("Models and software", [Table(shown, "The models."), text])
 
 
@@ -102,7 +105,8 @@ def _combine(runs: Sequence[RunFolder], into: RunFolder) -> None:
 
 
 def redraw(*folders: str | Path, out: str | Path | None = None) -> Path:
-    """Draw a run's report again, or compare several runs of one study in a new folder. Returns the report's path."""
+    """Draw a run's report again, or compare several runs of one study in a new folder. Returns the report's
+    path."""
     runs = [RunFolder(path) for path in {Path(folder).resolve(): folder for folder in folders}.values()]
     if not runs:
         raise WuglabError("Give at least one run folder.")

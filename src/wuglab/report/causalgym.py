@@ -44,8 +44,9 @@ def compose(manifest: dict[str, Any], tables: dict[str, pd.DataFrame], _: bytes 
         ]
         peak = part.loc[part["odds"].idxmax()]
         report.findings.append(
-            f"On {task}, {model} has overall odds of {listed(ranked)}. The largest effect is {peak['method']} at layer "
-            f"{peak['layer']}, region '{peak['region']}'. The most selective method is {mine['selectivity'].idxmax()}."
+            f"On {task}, {model} has overall odds of {listed(ranked)}. The largest effect is "
+            f"{peak['method']} at layer {peak['layer']}, region '{peak['region']}'. The most selective "
+            f"method is {mine['selectivity'].idxmax()}."
         )
         figures.append(
             Figure(
@@ -55,10 +56,11 @@ def compose(manifest: dict[str, Any], tables: dict[str, pd.DataFrame], _: bytes 
             )
         )
     method = (
-        f"Each direction is fitted on {study['train']} examples and applied by interchange to {study['test']} held-out ones, at a "
-        "block's output at a region's last token. Overall odds are the mean over examples, the maximum over regions and the mean "
-        "over layers. Selectivity first subtracts, in each cell, the odds of a control task with arbitrary labels. Accuracy is the "
-        f"share of edited bases that prefer the source's label. {study['provenance']}"
+        f"Each direction is fitted on {study['train']} examples and applied by interchange to "
+        f"{study['test']} held-out ones, at a block's output at a region's last token. Overall odds are the "
+        "mean over examples, the maximum over regions and the mean over layers. Selectivity first "
+        "subtracts, in each cell, the odds of a control task with arbitrary labels. Accuracy is the share "
+        f"of edited bases that prefer the source's label. {study['provenance']}"
     )
     report.sections = [
         Section("Overall", [Table(overall, "Overall odds, selectivity and interchange accuracy.")]),

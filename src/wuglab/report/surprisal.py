@@ -47,7 +47,8 @@ def view(scores: pd.DataFrame) -> View:
 
 
 def plot_regions(scores: pd.DataFrame, condition: str = "condition") -> Any:
-    """A plotnine plot of mean surprisal by region and condition, with 95% intervals, from `suite` or scores by region."""
+    """A plotnine plot of mean surprisal by region and condition, with 95% intervals, from `suite` or scores
+    by region."""
     import plotnine as p9
 
     from wuglab.report.style import in_order, look, means_with_intervals

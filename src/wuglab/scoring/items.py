@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from wuglab.models.frames import open_image
 from wuglab.models.tokens import Encoded, Frame
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.tables import SENTENCES
-from wuglab.stimuli.text import Span, join
+from wuglab.stimuli.text import Span, join, word_spans
 from wuglab.store.values import Site, Words
 
 _BLOCK = 8192
@@ -54,7 +56,8 @@ class Reader:
     - `start`: `auto` feeds one start token, `none` feeds none, and `space` is `auto` and a leading space.
     - `chat`: a user's turn. The text is then the assistant's reply, in the model's chat template.
     - `separator`: join the parts with exactly this, in place of the usual spacing.
-    - `columns`: our name for a column, mapped to the table's own. Mapping `chat` gives each row its own turn.
+    - `columns`: our name for a column, mapped to the table's own. Two are read only if mapped: `chat`,
+      each row's own turn, and `suffix`, what a masked model sees after the continuation.
     - `words`: learned words. With several seeds, the result has each row once for each `seed`.
     - `pll`: for masked models, `word` also masks the later pieces of a word, and `original` does not.
     """
@@ -82,19 +85,19 @@ class Reader:
         return Columns(table, self.renamed)
 
     def items(self, table: Any, regions: Sequence[str] | None = None) -> "Items":
-        """Items from `sentence`, from `prefix` and `continuation` (and `suffix`), or from region columns."""
+        """Items from `sentence`, from `prefix` and `continuation`, or from region columns."""
         columns = self.table(table)
         if regions:
             parts = {name: columns.texts(name, may_be_empty=True) for name in regions}
             return Items(self, columns, parts, list(parts))
         if columns.layout(SENTENCES) == ("sentence",):
-            if not self.renamed and columns.has("prefix") and columns.has("continuation"):
+            if not columns.named("sentence") and columns.has("prefix") and columns.has("continuation"):
                 raise WuglabError(
-                    f"{columns.source} has 'sentence' as well as 'prefix' and 'continuation'. Say which to score: "
-                    "--column sentence=sentence or --column prefix=prefix (in Python, columns={...})."
+                    f"{columns.source} has 'sentence' as well as 'prefix' and 'continuation'. Say which to "
+                    "score: --column sentence=sentence or --column prefix=prefix (in Python, columns={...})."
                 )
             return Items(self, columns, {"sentence": columns.texts("sentence")}, ["sentence"])
-        names = [name for name in ("prefix", "continuation", "suffix") if columns.has(name)]
+        names = ["prefix", "continuation", *(["suffix"] if columns.named("suffix") else [])]
         parts = {name: columns.texts(name, may_be_empty=name != "continuation") for name in names}
         return Items(self, columns, parts, ["continuation"])
 
@@ -130,11 +133,10 @@ class Items:
                     "Give the columns 'prefix' and 'continuation'."
                 )
             self._sources = self._parts.pop("prefix")
-        self._chats = columns.texts("chat") if "chat" in (reader.renamed or ()) else None
+        self._chats = columns.texts("chat") if columns.named("chat") else None
         self._images = columns.images()
-        for image, row in {
-            i: row for row, i in reversed(list(enumerate(self._images))) if i and i.__hash__
-        }.items():
+        files = {image: row for row, image in enumerate(self._images) if isinstance(image, Path)}
+        for image, row in files.items():
             try:
                 open_image(image)
             except WuglabError as error:
@@ -169,11 +171,27 @@ class Items:
         for row, text, (_, spans) in zip(chosen, texts, joined):
             regions = dict(zip(self._parts, spans))
             scored = (regions[self._scored[0]][0], regions[self._scored[-1]][1])
+            if reader.model.kind == "masked" and self._segmentations[row]:
+                text = _segmented(text, self.words(Item(row, text, regions, scored)))
             items += [
                 Item(row, replace(text, variant=v) if v else text, regions, scored)
                 for v in range(reader.variants)
             ]
         return items
+
+    @cached_property
+    def _segmentations(self) -> list[Any]:
+        """The user's own words for each row, as text or as a list, if the table has a column `words`."""
+        cells = self.columns.values("words") if self.columns.has("words") else [None] * len(self)
+        return [list(c) if np.iterable(c) and not isinstance(c, str) else str(c or "") for c in cells]
+
+    def words(self, item: Item) -> list[Span]:
+        """The words of an item's scored text."""
+        try:
+            return word_spans(item.text.text, item.scored, self._segmentations[item.row])
+        except WuglabError as error:
+            where, remedy = self.columns.where(item.row), "If it is no segmentation, rename it."
+            raise WuglabError(f"{where}, column 'words': {error} {remedy}") from None
 
     def blocks(self) -> Iterator[list[int]]:
         """Rows in blocks of similar texts, which share the most."""
@@ -205,6 +223,15 @@ class Items:
             if token := text.straddling(edge):
                 notes.append(f"the token '{token.strip()}' spans a join")
         return "; ".join(dict.fromkeys(notes))
+
+
+def _segmented(text: Encoded, words: Sequence[Span]) -> Encoded:
+    """The text with the user's words, in place of the tokenizer's, deciding what is masked together."""
+    word_ids = list(text.word_ids)
+    for number, span in enumerate(words, 1):
+        for place in text.tokens(span):
+            word_ids[place - text.first] = -number
+    return replace(text, word_ids=word_ids)
 
 
 def key_columns(items: Sequence[Item], flags: Sequence[str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wuglab.engine.queries import Query, summed
@@ -13,7 +14,8 @@ from wuglab.stimuli.tables import PAIRS
 
 
 def members(reader: Reader, columns: Columns) -> list[Items]:
-    """The good and the bad member of each pair, after the row's `prefix` if the model is an encoder-decoder."""
+    """The good and the bad member of each pair, after the row's `prefix` if the model is an
+    encoder-decoder."""
     given = {"prefix": columns.texts("prefix")} if reader.model.kind == "seq2seq" else {}
     return [
         Items(reader, columns, {**given, name: columns.texts(name)}, [name]) for name in columns.layout(PAIRS)
@@ -37,7 +39,11 @@ def _margins(items: Items, goods: Sequence[Item], bads: Sequence[Item]) -> pd.Da
     margins = totals(
         model, queries(), len(goods), reader.vectors, lambda i: items.columns.where(goods[i].row)
     )
-    found = {"margin": margins, "correct": pd.arrays.BooleanArray(margins > 0, mask=margins == 0)}
+    # With no start token, members that differ in their first token cannot be compared.
+    margins[
+        [not good.text.first and good.text.ids[0] != bad.text.ids[0] for good, bad in zip(goods, bads)]
+    ] = np.nan
+    found = {"margin": margins, "correct": pd.arrays.BooleanArray(margins > 0, mask=~(np.abs(margins) > 0))}
     return pd.DataFrame(
         found | key_columns(goods, [pair_flag(items, good, bad) for good, bad in zip(goods, bads)])
     )

@@ -28,11 +28,10 @@ def by_item(items: Items, block: Sequence[Item]) -> pd.DataFrame:
 
 
 def score_items(items: Items, by: str = "item", details: bool = False, top: int = 0) -> pd.DataFrame:
-    segmentations = units.segment(items) if by == "word" else []
     scorer = {
         "item": lambda block: by_item(items, block),
         "token": lambda block: units.by_token(items, block, details, top),
-        "word": lambda block: units.by_word(items, block, segmentations),
+        "word": lambda block: units.by_word(items, block),
         "region": lambda block: units.by_region(items, block),
     }[by]
     return pd.concat([scorer(items.encode(rows)) for rows in items.blocks()], ignore_index=True)
@@ -69,8 +68,7 @@ def score(
 def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
     """A row for each candidate continuation of each `prefix`, with its `probability` within the set.
 
-    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`. A masked model
-    also sees the column `suffix`, if there is one.
+    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`.
     """
     reader = Reader(model, **options)
     columns = reader.table(table)
@@ -90,7 +88,7 @@ def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **op
         "prefix": np.array(columns.texts(prefix, may_be_empty=True), dtype=object)[rows],
         "continuation": np.array([member for members in sets for member in members], dtype=object),
     }
-    if columns.has("suffix"):
+    if columns.named("suffix"):
         parts["suffix"] = np.array(columns.texts("suffix", may_be_empty=True), dtype=object)[rows]
     found = score_items(
         Items(reader, Columns(columns.table.iloc[rows], reader.renamed), parts, ["continuation"])

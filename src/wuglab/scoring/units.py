@@ -12,7 +12,7 @@ from wuglab.engine.queries import BOUNDARY, NO_BOUNDARY, Query, ask, scorable
 from wuglab.engine.stream import distributions, totals
 from wuglab.errors import WuglabError
 from wuglab.scoring.items import Item, Items, key_columns
-from wuglab.stimuli.text import Span, unspaced, word_spans
+from wuglab.stimuli.text import Span, unspaced
 
 BITS = -1 / math.log(2)
 """Turns a log-probability in nats into a surprisal in bits."""
@@ -140,26 +140,10 @@ def _unit_tokens(item: Item, spans: Sequence[Span]) -> list[range]:
     return found
 
 
-def segment(items: Items) -> list[Any]:
-    """The user's own segmentation of each row, if the table has a column `words`."""
-    if not items.columns.has("words"):
-        return [None] * len(items)
-    return [
-        cell if cell is None or isinstance(cell, str) or not np.iterable(cell) else list(cell)
-        for cell in items.columns.values("words")
-    ]
-
-
-def by_word(items: Items, block: Sequence[Item], segmentations: Sequence[Any]) -> pd.DataFrame:
+def by_word(items: Items, block: Sequence[Item]) -> pd.DataFrame:
     plans, terms = [], []
     for item in block:
-        given = segmentations[item.row]
-        try:
-            spans = word_spans(
-                item.text.text, item.scored, given if isinstance(given, list) else str(given or "")
-            )
-        except WuglabError as error:
-            raise WuglabError(f"{items.columns.where(item.row)}, column 'words': {error}") from None
+        spans = items.words(item)
         plan = [
             (span, tokens, *_boundary_terms(items, item, span, tokens))
             for span, tokens in zip(spans, _unit_tokens(item, spans))

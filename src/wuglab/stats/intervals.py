@@ -70,7 +70,8 @@ def interval(
     clusters: str | Sequence[str] | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """The `mean` of a column in each group, from `low` to `high`, respecting `clusters` such as item and seed."""
+    """The `mean` of a column in each group, from `low` to `high`, respecting `clusters` such as item and
+    seed."""
     rows = []
     Columns(table).layout([[value, *names_of(clusters)]])
     for key, part in groups_of(table, names_of(by)):

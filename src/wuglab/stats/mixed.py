@@ -14,8 +14,8 @@ def mixed_model(table: pd.DataFrame, formula: str, family: str = "gaussian") -> 
     """The fixed effects: `term`, `estimate`, `se`, `df`, `p`, a 95% interval, and a `note` on a doubtful fit.
 
     `gaussian` is fitted by REML with Satterthwaite's degrees of freedom, and `binomial` by the Laplace
-    approximation with Wald tests. Text columns are treatment-coded, with the first level (in sorted order, or a categorical's own) as
-    the reference, and terms are named as R names them.
+    approximation with Wald tests. Text columns are treatment-coded, with the first level (in sorted order,
+    or a categorical's own) as the reference, and terms are named as R names them.
     """
     import mixedlm
     from mixedlm.inference.ddf import satterthwaite_df

@@ -15,7 +15,8 @@ def alpha(ambiguous: np.ndarray, control: np.ndarray) -> np.ndarray:
 
 
 def calibrated(ambiguous: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """0 at an item's control for the first reading, and 1 at the mean distance on to the control for the second.
+    """0 at an item's control for the first reading, and 1 at the mean distance on to the control for the
+    second.
 
     An item's own distance would do as the unit too, but it can be near 0.
     """

@@ -24,7 +24,8 @@ def _below(estimate: Estimate, value: float) -> float:
 
 
 def paired_test(a: Any, b: Any = 0.0, clusters: Sequence[Any] = ()) -> dict[str, float]:
-    """The mean of `a - b` with its 95% interval, and a t test that respects `clusters`, each a column of labels.
+    """The mean of `a - b` with its 95% interval, and a t test that respects `clusters`, each a column of
+    labels.
 
     `wilcoxon_p` is the two-sided signed-rank test, which takes every pair as independent.
     """
@@ -43,7 +44,8 @@ def paired_test(a: Any, b: Any = 0.0, clusters: Sequence[Any] = ()) -> dict[str,
 
 
 def within_bound(estimate: Estimate, bound: float) -> dict[str, Any]:
-    """Two one-sided tests that the true mean is between `-bound` and `bound`, with the matching 90% interval."""
+    """Two one-sided tests that the true mean is between `-bound` and `bound`, with the matching 90%
+    interval."""
     if not bound > 0:
         raise WuglabError(
             "The bound of an equivalence test must be above 0: the smallest difference that matters."

@@ -63,7 +63,8 @@ class Task(BaseModel):
         return sides
 
     def draw(self, train: int, test: int, seed: int) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Bases and sources for training, then for testing. Test sentences are new, where the task has enough."""
+        """Bases and sources for training, then for testing. Test sentences are new, where the task has
+        enough."""
         random = np.random.default_rng(seed)
 
         def sentence(side: dict[str, str]) -> str:

@@ -64,6 +64,10 @@ class Columns:
         exact = [i for i, column in enumerate(header) if column == theirs and named_by_user]
         return exact or [i for i, column in enumerate(header) if plain(column) == plain(theirs)]
 
+    def named(self, name: str) -> bool:
+        """Whether the user has said which column this is."""
+        return name in self._renamed
+
     def has(self, name: str) -> bool:
         return bool(self._places(name))
 

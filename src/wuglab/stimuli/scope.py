@@ -17,7 +17,8 @@ _SHARES: dict[Split, float] = {"development": 0.15, "test": 0.35}
 
 class Frames(Strict):
     """One construction in one language. The sentences lack their full stop, and `opening` begins both
-    continuations. `control_one` forces the reading with one of the indefinite noun, and `control_many` the other."""
+    continuations. `control_one` forces the reading with one of the indefinite noun, and `control_many` the
+    other."""
 
     sentence: str
     control_one: str

@@ -80,7 +80,8 @@ def word_in(sentence: str, names: Sequence[str], where: str) -> int:
         rest = rest.replace(name, " ")
     if len(found) != 1:
         raise WuglabError(
-            f"{where}: the exposure '{sentence[:80]}' has {'no new word' if not found else 'more than one new word'}. "
-            f"Write exactly one of {', '.join(names)} in it."
+            f"{where}: the exposure '{sentence[:80]}' has "
+            f"{'no new word' if not found else 'more than one new word'}. Write exactly one of "
+            f"{', '.join(names)} in it."
         )
     return found[0]

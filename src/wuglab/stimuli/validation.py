@@ -12,7 +12,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 class Strict(BaseModel):
     """A schema that refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 def _schemas_in(annotation: Any) -> list[type[BaseModel]]:

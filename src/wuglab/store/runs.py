@@ -102,7 +102,8 @@ class RunFolder:
         return listing
 
     def inside(self, name: str) -> Path:
-        """A file that a manifest names. A folder may come from anyone, so it must not point outside itself."""
+        """A file that a manifest names. A folder may come from anyone, so it must not point outside
+        itself."""
         file = self.path / name
         if not file.resolve().is_relative_to(self.path.resolve()) or not file.is_file():
             raise WuglabError(f"{file} is missing from the run. Give the command that made it again.")

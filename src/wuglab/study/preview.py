@@ -53,7 +53,10 @@ def _estimate(study: Study, subject: Subject, empty: Any) -> Iterator[str]:
     ) / 60
     memory = subject.parameters * getattr(torch, subject.dtype).itemsize * 1.3 + _OVERHEAD_BYTES
     span = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
-    yield f"  {len(jobs)} jobs. Estimated time here: about {span}. Estimated memory: {memory / 1e9:.1f} GB in {subject.dtype}."
+    yield (
+        f"  {len(jobs)} jobs. Estimated time here: about {span}. Estimated memory: {memory / 1e9:.1f} GB in "
+        f"{subject.dtype}."
+    )
     try:
         require_room(study, subject)
     except WuglabError as error:
@@ -61,7 +64,8 @@ def _estimate(study: Study, subject: Subject, empty: Any) -> Iterator[str]:
 
 
 def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
-    """Lines to show. A model that only the file names may be out of reach, as on a laptop away from its cluster."""
+    """Lines to show. A model that only the file names may be out of reach, as on a laptop away from its
+    cluster."""
     reachable = []
     notes = []
     for name in study.model:

@@ -70,7 +70,8 @@ def _grown(study: Study, manifest: Mapping[str, Any], folder: RunFolder) -> Stud
 
 
 def _gather(jobs: Sequence[Job], folder: RunFolder) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """Join the jobs' tables, and write their other values as artifacts. Names that begin with _ are private."""
+    """Join the jobs' tables, and write their other values as artifacts. Names that begin with _ are
+    private."""
     parts: dict[str, list[pd.DataFrame]] = {}
     words: dict[str, list[Words]] = {}
     artifacts = []
@@ -143,7 +144,8 @@ def run(
             for key in ("revision", "dtype"):
                 if subjects[name][key] != before[key]:
                     raise WuglabError(
-                        f"{folder.path} holds results for another {key} of {name} ({before[key]}). Give another --out."
+                        f"{folder.path} holds results for another {key} of {name} ({before[key]}). Give "
+                        "another --out."
                     )
         manifest = {
             "complete": False,

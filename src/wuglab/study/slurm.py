@@ -89,7 +89,8 @@ def queue_name(folder: RunFolder) -> str:
 
 
 def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> None:
-    """Whatever has no result when its array ends, because it was cancelled, pre-empted or failed, is sent again."""
+    """Whatever has no result when its array ends, because it was cancelled, pre-empted or failed, is sent
+    again."""
     from submitit.core.utils import FailedJobError
 
     logs, name = folder.path.resolve() / "slurm", queue_name(folder)
@@ -105,7 +106,8 @@ def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> No
                     else ""
                 )
                 raise WuglabError(
-                    f"Slurm ran {missing[0].identity} {idle} times without a result ({last}). See the logs in {logs}, mend the cause, and give the command again."
+                    f"Slurm ran {missing[0].identity} {idle} times without a result ({last}). See the logs "
+                    f"in {logs}, mend the cause, and give the command again."
                 )
             groups = [[job.identity for job in batch] for batch in batches(missing)]
             size = -(-len(groups) // study.slurm.tasks)

@@ -60,8 +60,8 @@ class Study(Strict):
     GROWING: ClassVar[tuple[str, ...]] = ("model", "seeds", "analyses", "tasks")
     """Keys that add to a run without making it another study."""
 
-    INCIDENTAL: ClassVar[tuple[str, ...]] = ("title", "question", "provenance", "device", "slurm")
-    """Keys that have no bearing on the results."""
+    INCIDENTAL: ClassVar[tuple[str, ...]] = ("title", "question", "provenance", "device", "dtype", "slurm")
+    """Keys that do not tell studies apart. The dtype is held to for each model instead."""
 
     @classmethod
     def with_files(cls, data: dict[str, Any], locate: Locate) -> dict[str, Any]:

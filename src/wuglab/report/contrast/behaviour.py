@@ -38,13 +38,15 @@ def _controls(run: Run, items: pd.DataFrame) -> str:
         off = swap["condition"][(swap["low"] > 0.5) | (swap["high"] < 0.5)]
         if pulled:
             sentences.append(
-                f"With any {listed(opposite)}, the controls' swap accuracy is {values}: there a word that has no "
-                f"{run.feature} of its own is expected below 0.50, since the {run.study['contrast']['target']} follows the {listed(opposite)}."
+                f"With any {listed(opposite)}, the controls' swap accuracy is {values}: there a word that "
+                f"has no {run.feature} of its own is expected below 0.50, since the "
+                f"{run.study['contrast']['target']} follows the {listed(opposite)}."
             )
         else:
             where = f"With no {listed(opposite)}, " if any(contested) else "On all items, "
             verdict = (
-                f"{listed(list(off))} {'is' if len(off) == 1 else 'are'} off chance, so judge each cue against its control"
+                f"{listed(list(off))} {'is' if len(off) == 1 else 'are'} off chance, so judge each cue "
+                "against its control"
                 if len(off)
                 else "neither control differs reliably from chance"
             )
@@ -71,10 +73,15 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
         elif low > 0 and swap.loc[cue, "low"] > 0.5:
             verdict = f"The new words learned their {run.feature} from {SOURCES[cue]}"
         else:
-            verdict = f"There is no reliable evidence that the new words learned their {run.feature} from {SOURCES[cue]}"
+            verdict = (
+                f"There is no reliable evidence that the new words learned their {run.feature} from "
+                f"{SOURCES[cue]}"
+            )
         yield (
-            f"{run.about(model)}{verdict}. Swap accuracy is {bounded(swap.loc[cue])}, where chance is 0.50, and it differs from the "
-            f"{control} control by {bounded({'mean': gain.mean, 'low': low, 'high': high})}. Plain accuracy is {bounded(plain.loc[cue])}."
+            f"{run.about(model)}{verdict}. Swap accuracy is {bounded(swap.loc[cue])}, where chance is 0.50, "
+            f"and it differs from the {control} control by "
+            f"{bounded({'mean': gain.mean, 'low': low, 'high': high})}. Plain accuracy is "
+            f"{bounded(plain.loc[cue])}."
         )
     if controls:
         yield run.about(model) + _controls(run, items[items["condition"].isin(controls)])
@@ -84,7 +91,10 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
         if real["low"] > 0.5
         else " That is not reliably above chance, so this test says little about this model."
     )
-    yield f"{run.about(model)}With real words, accuracy is {bounded(plain.loc['real'])} and swap accuracy is {bounded(real)}.{caveat}"
+    yield (
+        f"{run.about(model)}With real words, accuracy is {bounded(plain.loc['real'])} and swap accuracy is "
+        f"{bounded(real)}.{caveat}"
+    )
     cells = run.labelled(
         items.groupby(["condition", *run.factors], sort=False, as_index=False)["accuracy"].mean()
     )
@@ -94,7 +104,10 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
             for name, part in cells.groupby("condition", sort=False)
             if name not in controls
         ]
-        yield f"{run.about(model)}By {run.axis.lower()} ({' / '.join(cells['cell'].unique())}), accuracy is {listed(series)}."
+        yield (
+            f"{run.about(model)}By {run.axis.lower()} ({' / '.join(cells['cell'].unique())}), accuracy is "
+            f"{listed(series)}."
+        )
 
 
 def add_behaviour(run: Run, report: Report) -> None:
@@ -124,8 +137,9 @@ def add_behaviour(run: Run, report: Report) -> None:
         *panels(shown, "measure"),
     ]
     explanation = (
-        "Accuracy is the share of comparisons in which the agreeing sentence is the likelier. Swap accuracy counts an item when its "
-        "margins in the two levels sum to more than 0, which cancels a liking for one form of the target."
+        "Accuracy is the share of comparisons in which the agreeing sentence is the likelier. Swap accuracy "
+        "counts an item when its margins in the two levels sum to more than 0, which cancels a liking for "
+        "one form of the target."
     )
     caption = "Accuracy by condition, with 95% intervals over seeds and items. The dashed line is chance."
     table = Table(

@@ -41,9 +41,10 @@ def add_movement(run: Run, report: Report) -> None:
                 else "did not reliably move apart in the expected direction"
             )
             report.findings.append(
-                f"{run.about(model)}Taught from {SOURCES[cue]}, {who} towards real words of the same {feature}: "
-                f"{run.levels[0]} {bounded(first, 3)} and {run.levels[1]} {bounded(second, 3)}, where positive is towards {run.levels[0]}. "
-                f"Along that axis the two {parted} (by {bounded(apart, 3)})."
+                f"{run.about(model)}Taught from {SOURCES[cue]}, {who} towards real words of the same "
+                f"{feature}: {run.levels[0]} {bounded(first, 3)} and {run.levels[1]} {bounded(second, 3)}, "
+                f"where positive is towards {run.levels[0]}. Along that axis the two {parted} (by "
+                f"{bounded(apart, 3)})."
             )
     arrows = in_order(moved.rename(columns={feature: "level"}), "condition", "level")
     real = in_order(run.table("reference").rename(columns={feature: "level"}), "level")
@@ -64,9 +65,15 @@ def add_movement(run: Run, report: Report) -> None:
         else panels(arrows, "condition")
     )
     count = listed([str(n // 2) for n in real.groupby("model", sort=False).size()])
-    caption = f"Each arrow is one seed's word, from its start to where it was kept. The dots are {count} pairs of real words, on which the plane is fitted."
+    caption = (
+        f"Each arrow is one seed's word, from its start to where it was kept. The dots are {count} pairs of "
+        "real words, on which the plane is fitted."
+    )
     table = spread(summary, ["model", "measure", "condition"], feature, 3)
-    about = f"Movement along the axis from the mean real {run.levels[1]} word to the mean real {run.levels[0]} word, with 95% intervals over seeds. Untrained words do not move."
+    about = (
+        f"Movement along the axis from the mean real {run.levels[1]} word to the mean real {run.levels[0]} "
+        "word, with 95% intervals over seeds. Untrained words do not move."
+    )
     report.sections.append(Section("Movement", [Figure("movement", plot, caption), Table(table, about)]))
 
 
@@ -87,7 +94,8 @@ def add_learning(run: Run, report: Report) -> None:
             Figure(
                 "sweep",
                 plot,
-                "The sweep of learning rates: the stopping criterion at each run's best epoch, with 95% intervals over seeds. Lower is better.",
+                "The sweep of learning rates: the stopping criterion from each run's best epoch on, with 95% "
+                "intervals over seeds. Lower is better.",
             )
         )
     curves = in_order(history, "condition")
@@ -124,6 +132,11 @@ def add_generation(run: Run, report: Report) -> None:
     report.sections.append(
         Section(
             "Generation",
-            [Table(table, "Greedy continuations with the first seed's words. None was picked or left out.")],
+            [
+                Table(
+                    table,
+                    "Greedy continuations with the first seed's words. None was picked or left out. A loss on the word alone never shows where it does not belong, so the model tends to repeat it.",
+                )
+            ],
         )
     )

@@ -21,7 +21,8 @@ _ODDS = "Log odds-ratio"
 
 
 def _at_best_layers(run: Run, items: pd.DataFrame, report: Report) -> pd.DataFrame:
-    """Each method's rows at its layer. The paper picks that on the test items, and `matched` on development items."""
+    """Each method's rows at its layer. The paper picks that on the test items, and `matched` on development
+    items."""
     judged = (
         items[items["condition"] == "real"]
         if run.study["recipe"] == "paper"
@@ -113,15 +114,17 @@ def _mixed_model(run: Run, odds: pd.DataFrame, report: Report) -> list[Any]:
         )
         report.tables["equivalence"] = pd.DataFrame([{"term": cue["term"], **test}])
         report.findings.append(
-            f"Over all layers, the odds for words learned from pictures differ from those for words learned from text by "
-            f"{bounded({**cue, 'mean': cue['estimate']})} (p = {p_value(cue['p'])}). The cues are {'' if test['equivalent'] else 'not shown to be '}"
-            f"equivalent within ±{number(float(test['bound']))} log odds (two one-sided tests, p = {p_value(test['p'])})."
+            "Over all layers, the odds for words learned from pictures differ from those for words learned "
+            f"from text by {bounded({**cue, 'mean': cue['estimate']})} (p = {p_value(cue['p'])}). The cues "
+            f"are {'' if test['equivalent'] else 'not shown to be '}equivalent within "
+            f"±{number(float(test['bound']))} log odds (two one-sided tests, p = {p_value(test['p'])})."
         )
     note = f" Note: {fitted['note'].iloc[0]}." if fitted["note"].iloc[0] else ""
     return [
         Table(
             fitted.drop(columns="note"),
-            f"{formula}, on the new words' cell means, by REML with Satterthwaite's degrees of freedom.{note}",
+            f"{formula}, on the new words' cell means, by REML with Satterthwaite's degrees of "
+            f"freedom.{note}",
         )
     ]
 
@@ -192,7 +195,8 @@ def _figures(
         yield Figure(
             "attribution",
             plot,
-            "Attribution patching by the number of units and the component that they are taken from, for the first seed.",
+            "Attribution patching by the number of units and the component that they are taken from, for "
+            "the first seed.",
         )
 
 
@@ -227,9 +231,11 @@ def add_mechanisms(run: Run, report: Report) -> None:
     for model, part in best.groupby("model", sort=False):
         report.findings += _findings(run, str(model), part, items[items["model"] == model])
     explanation = (
-        "Each method is fitted on real words, before any new word exists. An edit tries to make a base sentence behave as its source does, "
-        "and the log odds-ratio says how far the preference moved to the source's target: 0 is no effect. das, atp and whole copy part of the "
-        "source's activation, so they work only if the two words differ there. diffmean, probe and random add a fixed push, which can work on any word."
+        "Each method is fitted on real words, before any new word exists. An edit tries to make a base "
+        "sentence behave as its source does, and the log odds-ratio says how far the preference moved to "
+        "the source's target: 0 is no effect. das, atp and whole copy part of the source's activation, so "
+        "they work only if the two words differ there. diffmean, probe and random add a fixed push, which "
+        "can work on any word."
     )
     overall = interval(
         best.assign(layer=best["layer"].astype("str").fillna("all")),

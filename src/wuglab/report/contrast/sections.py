@@ -11,10 +11,16 @@ from wuglab.report.contrast.run import Run
 from wuglab.report.page import Figure, Report, Section, Table, listed
 
 _RECIPES = {
-    "matched": "Under the recipe 'matched', both words have the same captions, batches are balanced, and the rate and the epoch are chosen "
-    "on held-out exposures of the same cue, so that no test item and no other cue chooses anything.",
-    "paper": "Under the recipe 'paper', training follows the code of Studdiford and Misra (2026). The two words have different captions, and "
-    "the epoch is chosen on text pairs that reveal the contrast, so the vision cue is not purely visual.",
+    "matched": (
+        "Under the recipe 'matched', both words have the same captions, batches are balanced, and the rate "
+        "and the epoch are chosen on held-out exposures of the same cue, so that no test item and no other "
+        "cue chooses anything."
+    ),
+    "paper": (
+        "Under the recipe 'paper', training follows the code of Studdiford and Misra (2026). The two words "
+        "have different captions, and the epoch is chosen on text pairs that reveal the contrast, so the "
+        "vision cue is not purely visual."
+    ),
 }
 
 
@@ -50,7 +56,8 @@ def _stimuli(run: Run, pictures: bytes | None) -> Section:
     blocks.append(
         Table(
             run.tables["lexicon"],
-            "The word lists: their entries, those set aside for testing, and those of them kept for this model's tokenizer.",
+            "The word lists: their entries, those set aside for testing, and those of them kept for this "
+            "model's tokenizer.",
         )
     )
     return Section("Stimuli", blocks)
@@ -62,34 +69,43 @@ def _method(run: Run) -> Section:
     if "lessons" in tables:
         changes = listed([f"{key} = {value}" for key, value in study["learning"].items()])
         blocks += [
-            f"Only the vectors of {listed(study['words']['names'])} are trained, from each of {study['seeds']} seeds. A seed starts at the same "
-            f"place in every condition. {_RECIPES[study['recipe']]}"
+            f"Only the vectors of {listed(study['words']['names'])} are trained, from each of "
+            f"{study['seeds']} seeds. A seed starts at the same place in every condition. "
+            f"{_RECIPES[study['recipe']]}"
             + (f" This study changes that recipe: {changes}." if changes else ""),
-            "There are three controls. 'real' is real words on the same items. 'untrained' is each seed's start. 'shuffled' is trained like the "
-            f"{max(study['cues'])} cue, with each level's exposures dealt evenly to both words.",
+            "There are three controls. 'real' is real words on the same items. 'untrained' is each seed's "
+            f"start. 'shuffled' is trained like the {max(study['cues'])} cue, with each level's exposures "
+            "dealt evenly to both words.",
             Table(
                 tables["lessons"],
-                "The exposures of each cue, and the frame that is fed before them. Where embeddings are not tied, a word's input vector is mapped from its output vector.",
+                "The exposures of each cue, and the frame that is fed before them. Where embeddings are not "
+                "tied, a word's input vector is mapped from its output vector.",
             ),
         ]
     blocks.append(
-        f"Each seed is tested on up to {min(study['items'], study['pool'])} of each template's {study['pool']} items, in both levels. Brackets are 95% "
-        "intervals. They add the variation between seeds to that between items, since a seed tends to be right or wrong as a whole."
+        f"Each seed is tested on up to {min(study['items'], study['pool'])} of each template's "
+        f"{study['pool']} items, in both levels. Brackets are 95% intervals. They add the variation between "
+        "seeds to that between items, since a seed tends to be right or wrong as a whole."
     )
     if tables["frames"]["frame"].notna().any():
         blocks.append(Table(tables["frames"], "The frame that is fed before each test item."))
     if "odds_by_item" in tables:
         settings, paper = study["mechanisms"], study["recipe"] == "paper"
         blocks.append(
-            f"Directions are fitted for each template on up to {settings['train_items']} items and tested on up to {settings['test_items']} others for each "
-            f"seed, in both directions, at a block's output at the last token before the target. Layers count from 0. DAS takes {settings['das_steps']} steps of "
-            f"{settings['das_batch']}. "
+            f"Directions are fitted for each template on up to {settings['train_items']} items and tested on "
+            f"up to {settings['test_items']} others for each seed, in both directions, at a block's output "
+            f"at the last token before the target. Layers count from 0. DAS takes {settings['das_steps']} "
+            f"steps of {settings['das_batch']}. "
             + (
-                "Only items that the model gets right in both levels are kept, the opposite words change with the slot, and layers are picked on test items."
+                "Only items that the model gets right in both levels are kept, the opposite words change "
+                "with the slot, and layers are picked on test items."
                 if paper
-                else "All items are kept, only the slot differs within a pair, and layers are picked on development items."
+                else "All items are kept, only the slot differs within a pair, and layers are picked on "
+                "development items."
             )
-            + f" A push is {settings['push'] or (50 if paper else 'the distance between the class means at its layer')} in length."
+            + " A push is "
+            f"{settings['push'] or (50 if paper else 'the distance between the class means at its layer')} "
+            "in length."
         )
     return Section("Method", blocks)
 

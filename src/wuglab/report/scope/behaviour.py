@@ -72,7 +72,10 @@ def _first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Ite
     indexed = effects.set_index([*CELL, "measure"]).sort_index()
     competent = run.competent(items)
     if competent.empty:
-        yield "Question 1, which readings are allowed in each language, cannot be answered: no model passed the check in any language."
+        yield (
+            "Question 1, which readings are allowed in each language, cannot be answered: no model passed "
+            "the check in any language."
+        )
     for (model, code, construction), _ in competent.groupby(CELL, sort=False):
         found = indexed.loc[(model, code, construction)]
         alpha, placed = found.loc["alpha"], found.loc["calibrated"]
@@ -81,12 +84,14 @@ def _first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Ite
         )
         scale = f"Between the surface control (0) and the inverse control (1) it lies at {bounded(placed)}."
         yield (
-            f"Question 1, {run.name(code)} {construction}: {model} prefers the inverse continuation for {found.loc['inverse', 'mean']:.0%} of items. "
-            f"The sentence admits it {verdict} a control with only the surface reading does (alpha {bounded(alpha)} nats). "
+            f"Question 1, {run.name(code)} {construction}: {model} prefers the inverse continuation for "
+            f"{found.loc['inverse', 'mean']:.0%} of items. The sentence admits it {verdict} a control with "
+            f"only the surface reading does (alpha {bounded(alpha)} nats). "
             + (
                 scale
                 if pd.notna(placed["mean"])
-                else "The two controls are not told apart in this construction, so it cannot be placed between them."
+                else "The two controls are not told apart in this construction, so it cannot be placed "
+                "between them."
             )
         )
     compared = False
@@ -104,11 +109,15 @@ def _first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Ite
             else "not reliably more or less available"
         )
         yield (
-            f"Question 1, across languages, {construction}: for {model} the inverse reading is {verdict} in {run.name(a)} than in {run.name(b)} "
-            f"(calibrated difference {bounded({'mean': gap.mean, 'low': low, 'high': high})})."
+            f"Question 1, across languages, {construction}: for {model} the inverse reading is {verdict} in "
+            f"{run.name(a)} than in {run.name(b)} (calibrated difference "
+            f"{bounded({'mean': gap.mean, 'low': low, 'high': high})})."
         )
     if not compared and len(competent):
-        yield "Question 1, across languages: this run cannot compare them, since no model passed the check, with its controls told apart, in two."
+        yield (
+            "Question 1, across languages: this run cannot compare them, since no model passed the check, "
+            "with its controls told apart, in two."
+        )
 
 
 def _second_question(run: Run, effects: pd.DataFrame) -> Iterator[str]:
@@ -118,7 +127,10 @@ def _second_question(run: Run, effects: pd.DataFrame) -> Iterator[str]:
     ]
     series = [(key, part) for key, part in series if part["parameters"].nunique() > 1]
     if not series:
-        yield "Question 2, the effect of size, cannot be answered: it needs models of several sizes that pass the check. Give --model more than once."
+        yield (
+            "Question 2, the effect of size, cannot be answered: it needs models of several sizes that pass "
+            "the check. Give --model more than once."
+        )
     for (code, construction), part in series:
         steps = listed([f"{bounded(row)} at {row['parameters'] / 1e6:,.0f}M" for _, row in part.iterrows()])
         small, large = part.iloc[0], part.iloc[-1]
@@ -130,8 +142,9 @@ def _second_question(run: Run, effects: pd.DataFrame) -> Iterator[str]:
             else "not clearly different"
         )
         yield (
-            f"Question 2, {run.name(code)} {construction}: the share of inverse readings is {steps} parameters, so it is {trend} in the largest model "
-            "than in the smallest. Size is the cause only if the models are otherwise alike."
+            f"Question 2, {run.name(code)} {construction}: the share of inverse readings is {steps} "
+            f"parameters, so it is {trend} in the largest model than in the smallest. Size is the cause only "
+            "if the models are otherwise alike."
         )
 
 
@@ -156,7 +169,8 @@ def _figures(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iterator[F
     yield Figure(
         "preference",
         plot,
-        "Preference for the inverse continuation after the ambiguous sentence and after each control, with 95% intervals.",
+        "Preference for the inverse continuation after the ambiguous sentence and after each control, with "
+        "95% intervals.",
     )
     sizes = run.marked(effects[effects["measure"] == "inverse"])
     if sizes["model"].nunique() > 1:
@@ -214,16 +228,20 @@ def add_behaviour(run: Run, report: Report) -> None:
     }
     report.findings += [*_first_question(run, items, effects), *_second_question(run, effects)]
     blocks: list[Any] = [
-        "Each delta is the log-probability of the inverse reading's continuation less the surface reading's, so positive means inverse. In ue the inverse "
-        "reading entails the surface one, so that construction tells less. Rows for a language in which the model failed the check support no conclusion.",
+        "Each delta is the log-probability of the inverse reading's continuation less the surface "
+        "reading's, so positive means inverse. In ue the inverse reading entails the surface one, so that "
+        "construction tells less. Rows for a language in which the model failed the check support no "
+        "conclusion.",
         *_figures(run, items, effects),
         Table(
             run.marked(spread(effects, CELL, "measure")),
-            "Effect sizes: the share of inverse readings, the summed delta, alpha, and the calibrated place between the controls.",
+            "Effect sizes: the share of inverse readings, the summed delta, alpha, and the calibrated place "
+            "between the controls.",
         ),
         Table(
             counts,
-            "Counts, deltas and ratios, by summed and by mean log-probability. Wilcoxon's test takes items as independent, which they are not.",
+            "Counts, deltas and ratios, by summed and by mean log-probability. Wilcoxon's test takes items "
+            "as independent, which they are not.",
         ),
     ]
     if len(agreement):
@@ -232,7 +250,8 @@ def add_behaviour(run: Run, report: Report) -> None:
     blocks += [
         Table(
             separator,
-            "What the separator does: the change in delta with a space where the language has none, or none where it has one.",
+            "What the separator does: the change in delta with a space where the language has none, or none "
+            "where it has one.",
         ),
         Table(
             spread(plausibility, CELL, "plausible"),
@@ -257,13 +276,16 @@ def add_behaviour(run: Run, report: Report) -> None:
         blocks.append(
             Table(
                 summary,
-                "Multiple choice: the probability of the inverse reading as each option and on average, and how consistent the answers are.",
+                "Multiple choice: the probability of the inverse reading as each option and on average, and "
+                "how consistent the answers are.",
             )
         )
         for (model, code), part in run.competent(summary).groupby(CELL[:2], sort=False):
             steady = part["same_in_both_orders"].mean()
             report.findings.append(
-                f"In multiple choice in {run.name(code)}, {model} gives the inverse reading a probability of {number(part['inverse_chosen'].mean())}, and the same answer "
-                f"in both option orders for {steady:.0%} of items{', so its answers follow the letter and not the reading' if steady < 0.5 else ''}."
+                f"In multiple choice in {run.name(code)}, {model} gives the inverse reading a probability of "
+                f"{number(part['inverse_chosen'].mean())}, and the same answer in both option orders for "
+                f"{steady:.0%} of "
+                f"items{', so its answers follow the letter and not the reading' if steady < 0.5 else ''}."
             )
     report.sections.append(Section("Behaviour", blocks))

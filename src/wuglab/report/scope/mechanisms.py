@@ -49,12 +49,18 @@ def _findings(run: Run, slopes: pd.DataFrame | None) -> Iterator[str]:
         row for _, row in classes.iterrows() if run.passed(row["model"], row["cell"].rpartition("-")[0])
     ]
     if not usable:
-        yield "Question 3, a direction for scope, cannot be answered: no model passed the check in any language."
+        yield (
+            "Question 3, a direction for scope, cannot be answered: no model passed the check in any "
+            "language."
+        )
     for row in usable:
         model, labels, cell = row["model"], row["labels"], row["cell"]
         lead = f"Question 3, {run.cell_name(cell)}, {model}, with labels from {_SOURCES[labels]}: "
         if pd.isna(row["layer"]):
-            yield f"{lead}no direction was fitted. Of the training items, {row['train_inverse']} are inverse and {row['train_surface']} surface, which is too few in one class or they do not differ."
+            yield (
+                f"{lead}no direction was fitted. Of the training items, {row['train_inverse']} are inverse "
+                f"and {row['train_surface']} surface, which is too few in one class or they do not differ."
+            )
             continue
         mine = auc[
             (auc["model"] == model)
@@ -64,16 +70,25 @@ def _findings(run: Run, slopes: pd.DataFrame | None) -> Iterator[str]:
         ]
         scores = mine.rename(columns={"auc": "mean"}).set_index(["method", "tested_on"])
         if ("diffmean", cell) not in scores.index:
-            text = f"too few held-out items are in one class ({row['test_inverse']} inverse, {row['test_surface']} surface) to test the direction."
+            text = (
+                f"too few held-out items are in one class ({row['test_inverse']} inverse, "
+                f"{row['test_surface']} surface) to test the direction."
+            )
         else:
             own, words = scores.loc[("diffmean", cell)], scores.loc[("words", cell), "mean"]
             verdict = "a direction separates" if own["low"] > 0.5 else "no direction reliably separates"
-            text = f"{verdict} the readings for held-out words (layer {row['layer']:.0f}, AUC {bounded(own)}; the words alone give {number(words)}"
+            text = (
+                f"{verdict} the readings for held-out words (layer {row['layer']:.0f}, AUC {bounded(own)}; "
+                f"the words alone give {number(words)}"
+            )
             text += ", so it need not be about scope)." if own["low"] > 0.5 and words >= own["low"] else ")."
             others = scores.loc["diffmean"].drop(cell)
             others = others.loc[[run.passed(model, name.rpartition("-")[0]) for name in others.index]]
             if own["low"] > 0.5 and len(others):
-                text += f" Its AUC elsewhere is {listed([f'{bounded(found)} in {run.cell_name(name)}' for name, found in others.iterrows()])}."
+                transfers = [
+                    f"{bounded(found)} in {run.cell_name(name)}" for name, found in others.iterrows()
+                ]
+                text += f" Its AUC elsewhere is {listed(transfers)}."
         if slopes is not None:
             tried = slopes[
                 (slopes["model"] == model)
@@ -87,8 +102,9 @@ def _findings(run: Run, slopes: pd.DataFrame | None) -> Iterator[str]:
                     else "does not steer the preference reliably more than random directions do"
                 )
                 text += (
-                    f" Pushing along it {verdict}: at best {bounded(best, 3)} nats for each unit of alpha, at layer {best['layer']} and the {best['position']}, "
-                    f"against at most {number(best['steepest_random'], 3)} for a random direction."
+                    f" Pushing along it {verdict}: at best {bounded(best, 3)} nats for each unit of alpha, "
+                    f"at layer {best['layer']} and the {best['position']}, against at most "
+                    f"{number(best['steepest_random'], 3)} for a random direction."
                 )
         yield lead + text
 
@@ -97,7 +113,8 @@ def _direction_blocks(run: Run) -> Iterator[Any]:
     auc, classes = run.tables["auc"], run.tables["classes"]
     yield Table(
         classes,
-        "The items in each class, and the layer that separates development items best. A class that is too small gives no direction.",
+        "The items in each class, and the layer that separates development items best. A class that is too "
+        "small gives no direction.",
     )
     own = auc[auc["fitted_on"] == auc["tested_on"]].rename(columns={"auc": "mean"}).assign(low=float("nan"))
     if own.empty:
@@ -111,7 +128,8 @@ def _direction_blocks(run: Run) -> Iterator[Any]:
     yield Figure(
         "auc",
         plot + p9.coord_cartesian(ylim=(0, 1)),
-        "Separation of held-out words by layer, beside shuffled labels and a probe on the words' embeddings alone.",
+        "Separation of held-out words by layer, beside shuffled labels and a probe on the words' embeddings "
+        "alone.",
     )
     projections = run.tables["projections"].query("fitted_on == tested_on")
     centred = projections.groupby(["model", "labels", "fitted_on"])["projection"].transform(
@@ -189,7 +207,8 @@ def _steering_figures(steering: pd.DataFrame) -> Iterator[Figure]:
         yield Figure(
             f"steering-{index}-{labels}",
             plot,
-            f"Steering {model} with labels from {_SOURCES[labels]}, beside the mean of random directions of the same length.",
+            f"Steering {model} with labels from {_SOURCES[labels]}, beside the mean of random directions of "
+            "the same length.",
         )
 
 
@@ -230,8 +249,9 @@ def add_mechanisms(run: Run, report: Report) -> None:
             .merge(ablated)
         )
         caption = (
-            "The shift for each unit of alpha, with an interval widened for the settings tried in its cell; the share of preferences flipped and the change in "
-            "log-probability per token at the strongest push; and the shift when the direction is set to its mean."
+            "The shift for each unit of alpha, with an interval widened for the settings tried in its cell; "
+            "the share of preferences flipped and the change in log-probability per token at the strongest "
+            "push; and the shift when the direction is set to its mean."
         )
         report.sections.append(Section("Steering", [*_steering_figures(steering), Table(table, caption)]))
     report.findings += _findings(run, slopes)

@@ -98,7 +98,8 @@ class Protocol:
     def interventions(
         self, model: Model, fitted: Result, bases: bool
     ) -> tuple[pd.DataFrame, list[Intervention]]:
-        """Each direction as its method applies it. With `bases`, the top units of every component and number."""
+        """Each direction as its method applies it. With `bases`, the top units of every component and
+        number."""
         settings, keys, found = self.settings, [], []
         directions = [value for value in fitted.values() if isinstance(value, Direction)]
         for d in sorted(directions, key=lambda d: (settings.methods.index(d.method), d.site.layer)):  # type: ignore[arg-type]

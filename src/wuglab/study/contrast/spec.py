@@ -202,7 +202,8 @@ class Spec(Study):
         for name in (c.slot, c.target, *c.opposite, *c.held_out):
             if name not in self.lexicon:
                 raise ValueError(
-                    f"[contrast] names the list '{name}', which [lexicon] lacks. {suggest(name, self.lexicon)}"
+                    f"[contrast] names the list '{name}', which [lexicon] lacks. "
+                    f"{suggest(name, self.lexicon)}"
                 )
         lists = {
             f"lexicon.{name}": (entries, name in (c.slot, c.target, *c.opposite))
@@ -227,7 +228,8 @@ class Spec(Study):
             for name, entries in self.design.lists(split).items():  # type: ignore[assignment]
                 if not entries:
                     raise ValueError(
-                        f"'lexicon.{name}' has no entry left for {split} items. A held-out list needs at least 4."
+                        f"'lexicon.{name}' has no entry left for {split} items. A held-out list needs at "
+                        "least 4."
                     )
 
     def _check_templates(self) -> None:
@@ -239,11 +241,13 @@ class Spec(Study):
             for slot in slots:
                 if list_of(slot) not in self.lexicon:
                     raise ValueError(
-                        f"template {number} has the slot {{{slot}}}, which [lexicon] lacks. {suggest(slot, self.lexicon)}"
+                        f"template {number} has the slot {{{slot}}}, which [lexicon] lacks. "
+                        f"{suggest(slot, self.lexicon)}"
                     )
             for name in template.factors.keys() ^ factors[0].keys():
                 raise ValueError(
-                    f"the factor '{name}' is in only some templates (see template {number}). Give all the same keys."
+                    f"the factor '{name}' is in only some templates (see template {number}). Give all the "
+                    "same keys."
                 )
             for name in template.factors:
                 if name in _OUR_COLUMNS or not name.isidentifier():
@@ -254,7 +258,8 @@ class Spec(Study):
                     )
         if "mechanisms" in self.analyses and not self.causal_templates():
             raise ValueError(
-                f"mechanisms need a template in which {{{c.target}}} follows {{{c.slot}}}. Add one, or drop them."
+                f"mechanisms need a template in which {{{c.target}}} follows {{{c.slot}}}. Add one, or drop "
+                "them."
             )
 
     def _check_exposures(self) -> None:
@@ -293,7 +298,8 @@ class Spec(Study):
             for number, caption in enumerate(self.vision.captions, 1):
                 if slots_of(caption) != ["word"] or any(name in caption for name in names):
                     raise ValueError(
-                        f"'vision.captions', entry {number}: the exposure '{caption}' needs {{word}}, once, for the new word."
+                        f"'vision.captions', entry {number}: the exposure '{caption}' needs {{word}}, once, "
+                        "for the new word."
                     )
             if set(self.vision.pictures) != set(self.contrast.levels):
                 raise ValueError(

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,16 +53,15 @@ class Lesson:
         ]
 
     def encode(self, model: Model) -> Exposures:
-        table: Any = list(self.sentences)
-        if self.pictures:
-            rows = [
-                (c, image, level)
-                for level, own in enumerate(self.images())
-                for image in own
-                for c in sum(map(list, self.captions), [])
-            ]
-            table = pd.DataFrame(rows, columns=["sentence", "image", "level"])
-        return encode_exposures(model, table, self.names, chat_for(model, self.chat))
+        chat = chat_for(model, self.chat)
+        if not self.pictures:
+            return encode_exposures(model, list(self.sentences), self.names, chat)
+        captions = [caption for own in self.captions for caption in own]
+        rows = [
+            (c, image, level) for level, own in enumerate(self.images()) for image in own for c in captions
+        ]
+        table = pd.DataFrame(rows, columns=["sentence", "image", "level"])
+        return encode_exposures(model, table, self.names, chat, table["level"].tolist())
 
 
 @dataclass(frozen=True)
@@ -165,7 +163,8 @@ def map_real_words(model: Model, reference: Sequence[str], name: str, levels: Se
     ids = single_token_ids(model, [entry_of(entry) for entry in reference])[:_REFERENCE_WORDS]
     if len(ids) < 2:
         raise WuglabError(
-            f"Fewer than two entries of 'words.reference' are single tokens for {model.name}. Add commoner ones."
+            f"Fewer than two entries of 'words.reference' are single tokens for {model.name}. Add commoner "
+            "ones."
         )
     real = rows_of(model.embedding.weight, ids).numpy()
     plane = Plane.of(real)

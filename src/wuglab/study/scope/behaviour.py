@@ -23,7 +23,8 @@ READINGS = ("surface", "inverse")
 
 @dataclass(frozen=True)
 class Cell:
-    """One construction in one language. `inverse` is the continuation, `one` or `many`, of the inverse reading."""
+    """One construction in one language. `inverse` is the continuation, `one` or `many`, of the inverse
+    reading."""
 
     code: str
     language: Language

@@ -89,7 +89,8 @@ def _auc(sample: Sample, layer: int, method: str, directions: np.ndarray) -> dic
 def find_directions(
     model: Model, cells: Sequence[Cell], labels: str, min_class: int, skip_unread: bool, **given: Result
 ) -> Result:
-    """Fit on training words, choose a layer on development words, and test on held-out words in every cell."""
+    """Fit on training words, choose a layer on development words, and test on held-out words in every
+    cell."""
     samples = {
         cell.name: _sample(model, cell, labels, given[cell.name]["items"])
         for cell in cells

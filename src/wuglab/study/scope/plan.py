@@ -11,7 +11,8 @@ from wuglab.study.scope.steering import steer_readings
 
 def remarks(study: Spec, _: Tokens) -> list[str]:
     return [
-        f"{len(study.item_table())} items in each of {len(study.inverse)} constructions and {len(study.languages)} languages"
+        f"{len(study.item_table())} items in each of {len(study.inverse)} constructions and "
+        f"{len(study.languages)} languages"
     ]
 
 

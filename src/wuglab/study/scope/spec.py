@@ -121,7 +121,8 @@ class Spec(Study):
                     for word in roles[role]:
                         if form not in (language.verbs if role == "verb" else language.nouns).get(word, ()):
                             raise ValueError(
-                                f"the language '{code}' has no form '{form}' for '{word}'. Add it to its file."
+                                f"the language '{code}' has no form '{form}' for '{word}'. Add it to its "
+                                "file."
                             )
         return self
 
