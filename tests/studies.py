@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +31,22 @@ QUICK = SMALL | {"cues": "language", "analyses": "behaviour,movement"}
 
 def as_options(settings):
     return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def command(model, out, **settings):
+    """The command line of a quick study, for a process of its own."""
+    return [
+        sys.executable,
+        "-m",
+        "wuglab",
+        "run",
+        "wug",
+        "-m",
+        model,
+        *as_options(QUICK | settings),
+        "--out",
+        out,
+    ]
 
 
 def table(folder, name):

@@ -6,14 +6,13 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from studies import QUICK, as_options, findings, table, tables
+from studies import QUICK, as_options, command, findings, table, tables
 
 import wuglab
 from wuglab.store.runs import RunFolder
@@ -93,44 +92,23 @@ def test_changed_weights_are_another_model(saved, tmp_path, undrawn):
 
 
 def test_a_second_process_is_turned_away(saved, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "wuglab",
-        "run",
-        "wug",
-        "-m",
-        saved("llama"),
-        *as_options(QUICK),
-        "--out",
-        tmp_path,
-    ]
     with RunFolder(tmp_path).claimed():
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command(saved("llama"), tmp_path), capture_output=True, text=True)
     assert done.returncode == 2
     assert "Another wuglab process" in done.stderr
 
 
 def test_a_run_killed_at_ten_random_moments_resumes_to_the_same_tables(saved, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "wuglab",
-        "run",
-        "wug",
-        "-m",
-        saved("llama"),
-        *as_options(QUICK | {"seeds": 6}),
-        "--out",
-    ]
-    subprocess.run([*command, tmp_path / "calm"], check=True, capture_output=True)
+    subprocess.run(command(saved("llama"), tmp_path / "calm", seeds=6), check=True, capture_output=True)
     folder, chance = tmp_path / "killed", random.Random(0)
 
     def written(where):
         return sum(len(list(where.glob(f"{part}/[!.]*"))) for part in ("jobs", "tables", "figures"))
 
     for goal in sorted(chance.sample(range(written(tmp_path / "calm") - 2), 10)):
-        process = subprocess.Popen([*command, folder], stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            command(saved("llama"), folder, seeds=6), stderr=subprocess.PIPE, text=True
+        )
         process.stderr.readline()  # it holds the folder
         while written(folder) < goal and process.poll() is None:
             time.sleep(0.001)
@@ -138,14 +116,14 @@ def test_a_run_killed_at_ten_random_moments_resumes_to_the_same_tables(saved, tm
         process.kill()
         process.communicate()
         assert not (folder / "report.html").exists()
-    subprocess.run([*command, folder], check=True, capture_output=True)
+    subprocess.run(command(saved("llama"), folder, seeds=6), check=True, capture_output=True)
     assert tables(folder) == tables(tmp_path / "calm")
     assert not list(folder.rglob(".wuglab-partial*"))
 
 
 def test_a_run_that_meets_a_full_disk_resumes_to_the_same_tables(cli, saved, monkeypatch, undrawn):
-    command = ["run", "wug", "-m", saved("llama"), *as_options(QUICK), "--out"]
-    assert cli(*command, "calm")[0] == 0
+    arguments = ["run", "wug", "-m", saved("llama"), *as_options(QUICK), "--out"]
+    assert cli(*arguments, "calm")[0] == 0
     sync, statuses = os.fsync, []
 
     def filling(descriptor):
@@ -158,7 +136,7 @@ def test_a_run_that_meets_a_full_disk_resumes_to_the_same_tables(cli, saved, mon
     monkeypatch.setattr(os, "fsync", filling)
     while 0 not in statuses:
         room = [0] * 4 * len(statuses)
-        status, _, errors = cli(*command, "full")
+        status, _, errors = cli(*arguments, "full")
         assert status == 0 or "No space left" in errors
         statuses.append(status)
     assert len(statuses) > 4

@@ -2,11 +2,10 @@
 
 import os
 import subprocess
-import sys
 import time
 
 import pytest
-from studies import QUICK, as_options, tables
+from studies import command, tables
 
 from wuglab.store.runs import RunFolder
 from wuglab.study.slurm import queue_name
@@ -14,21 +13,6 @@ from wuglab.study.slurm import queue_name
 pytestmark = pytest.mark.skipif(
     not os.environ.get("WUGLAB_TEST_SLURM"), reason="run under scripts/local_slurm.sh"
 )
-
-
-def command(model, out, **settings):
-    return [
-        sys.executable,
-        "-m",
-        "wuglab",
-        "run",
-        "wug",
-        "-m",
-        model,
-        *as_options(QUICK | settings),
-        "--out",
-        out,
-    ]
 
 
 def test_a_study_survives_a_cancelled_job_and_gives_the_local_tables(saved, tmp_path):

@@ -111,8 +111,8 @@ class Pass:
             )
         return grid if self.model.block_extras is None else (grid, *self.model.block_extras)
 
-    def run(self) -> Tensor | None:
-        """The states that the head would read, `[nodes, width]`."""
+    def run(self) -> Tensor:
+        """The states that the head would read, `[nodes, width]`: none, if the pass stops before the head."""
         model, extras = self.model, self.extras
         tokens = self.layout.tokens.to(model.device)
         new = tokens >= model.vocabulary
@@ -140,7 +140,7 @@ class Pass:
             name = "decoder_input_ids" if model.kind == "seq2seq" else "input_ids"
             states = until_head(model, {name: tokens.masked_fill(new, 0), **self.layout.inputs})
         return (
-            None
+            torch.empty(0)
             if states is None
             else self._gather(states).to(model.head.module.weight.device, torch.float32)
         )

@@ -20,11 +20,11 @@ def forwards(replacements: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[N
             vars(module)["forward"] = function
         yield
     finally:
-        for attributes, function in previous:
-            if function is None:
+        for attributes, own in previous:
+            if own is None:
                 attributes.pop("forward", None)
             else:
-                attributes["forward"] = function
+                attributes["forward"] = own
 
 
 def on_input(module: nn.Module, change: Callable[[Tensor], Tensor]) -> Any:

@@ -73,7 +73,7 @@ def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:
             continue
         if type(module) is nn.Linear and _suits(module.weight):
             faster[module] = lambda x, m=module: linear(x, m.weight, m.bias)
-        elif type(module) is Conv1D and _suits(module.weight):
+        elif type(module) is Conv1D and _suits(module.get_parameter("weight")):
             faster[module] = lambda x, m=module: linear(x, m.weight.T, m.bias)
         elif type(module) in (NewGELUActivation, FastGELUActivation, GELUTanh):
             faster[module] = _gelu

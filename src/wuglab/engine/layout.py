@@ -26,7 +26,8 @@ class Layout:
 
 def visibility(forest: Forest, row: range) -> tuple[list[int], np.ndarray]:
     """A row's ancestors outside it, and which of those and of the row's own nodes each node attends to."""
-    parent, column = forest.parent, {}
+    parent = forest.parent
+    column: dict[int, int] = {}
     for node in row:
         above = parent[node]
         while 0 <= above < row.start and above not in column:

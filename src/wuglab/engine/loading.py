@@ -67,7 +67,8 @@ def _agrees(model: Model) -> bool:
     size = min(model.context, 24)
     sequences = [tuple(s[:size]) for s in (ids[:24], ids[:3] + ids[24:42], ids[:9] + ids[42:54], ids[54:])]
     context = tuple(ids[:5]) if model.kind == "seq2seq" else None
-    queries, expected = [], []
+    queries = []
+    expected: list[float] = []
     for sequence in sequences:
         given = torch.tensor([sequence], device=model.device)
         inputs = {"input_ids": given}

@@ -45,14 +45,14 @@ class TreeCache(Cache):
 
     def __init__(self, memory: Memory, slots: Tensor, inner: Tensor, ancestors: Tensor, keep: Tensor) -> None:
         super().__init__(layers=[])
-        self._memory, self._indices = memory, (slots, inner, ancestors, keep)
+        self._memory, self._indices = memory, [slots, inner, ancestors, keep]
         self.kept: States = {}
 
     def update(
         self, keys: Tensor, values: Tensor, layer_idx: int, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, ...]:
         if self._indices[0].device != keys.device:
-            self._indices = tuple(index.to(keys.device) for index in self._indices)  # type: ignore[assignment]
+            self._indices = [index.to(keys.device) for index in self._indices]
         slots, inner, ancestors, keep = self._indices
         count, _, length, _ = keys.shape
         if count < len(ancestors):  # later rows skip this layer

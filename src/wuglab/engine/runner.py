@@ -83,7 +83,7 @@ class Runner:
 
     def run(
         self, forest: Forest, extras: Extras, cuts: Sequence[int] | None = None
-    ) -> Iterator[tuple[range, Tensor | None]]:
+    ) -> Iterator[tuple[range, Tensor]]:
         """Yield each pass's nodes and final states.
 
         With `cuts`, the forest is a grown copy of the one already run. Only its new nodes, from `cuts[0]`

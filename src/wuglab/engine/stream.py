@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,19 +39,15 @@ def plant(model: Model, queries: Sequence[Query], vectors: Vectors | None) -> tu
     return forest, forest.grow(chains, model.tree)
 
 
-def require_finite(model: Model, values: np.ndarray, where: Where) -> None:
-    finite = (
-        np.isfinite(values).reshape(len(values), -1).all(axis=1) if values.size else np.ones(0, dtype=bool)
-    )
-    if not finite.all():
-        remedy = (
-            "Load it with the dtype float32 or bfloat16."
-            if model.dtype == torch.float16
-            else "Check its weights and any edits, and use the dtype float32."
-        )
-        raise WuglabError(
-            f"{where(int(finite.argmin()))}: {model.name} gave NaN or infinity in {model.dtype}. {remedy}"
-        )
+def require_finite(model: Model, values: np.ndarray, where: Where, owners: Any = None) -> None:
+    """Stop at NaN or infinity in a row of `values`, naming the row, or its entry of `owners`."""
+    rows = np.nonzero(~np.isfinite(values))[0]
+    if len(rows):
+        remedy = "Check its weights and any edits, and use the dtype float32."
+        if model.dtype == torch.float16:
+            remedy = "Load it with the dtype float32 or bfloat16."
+        item = where(int(rows[0] if owners is None else owners[rows[0]]))
+        raise WuglabError(f"{item}: {model.name} gave NaN or infinity in {model.dtype}. {remedy}")
 
 
 def _slabs(queries: Iterable[Query]) -> Iterator[list[Query]]:
@@ -71,7 +68,7 @@ def _passes(model: Model, forest: Forest, extras: Extras) -> Iterator[tuple[rang
     with progress.task("Running the model", len(forest)) as advance:
         done = 0
         for nodes, states in Runner(model, forest).run(forest, extras):
-            yield nodes, states  # type: ignore[misc]
+            yield nodes, states
             advance(nodes.stop - done)
             done = nodes.stop
 
@@ -91,7 +88,7 @@ def totals(
         sums = Sums(model, slab, paths, vectors)
         for nodes, states in _passes(model, forest, Extras(vectors)):
             outputs, values = sums.part(nodes, states)
-            require_finite(model, values.numpy(), lambda term, outputs=outputs: where(int(outputs[term])))  # type: ignore[misc]
+            require_finite(model, values.numpy(), where, outputs)
             result.index_add_(0, outputs, values)
     return result.numpy()
 
@@ -125,9 +122,7 @@ def distributions(
                 model.head.of_new_words(states, vectors, torch.from_numpy(terms[VARIANT]).to(states.device))
             )
         logprobs = torch.cat(parts, dim=1).log_softmax(1)
-        require_finite(
-            model, logprobs[:, 0].cpu().numpy(), lambda term, terms=terms: where(terms[OUTPUT, term])
-        )  # type: ignore[misc]
+        require_finite(model, logprobs[:, 0].cpu().numpy(), where, terms[OUTPUT])
         yield terms[OUTPUT], torch.from_numpy(terms[TARGET]).to(states.device), logprobs
 
 
@@ -171,5 +166,5 @@ def activations(
             pass
     owners = np.repeat(np.arange(len(texts)), [len(at) for at in places])
     for values in found.values():
-        require_finite(model, values, lambda row: f"'{texts[owners[row]].text[:60]}'")
+        require_finite(model, values, lambda text: f"'{texts[text].text[:60]}'", owners)
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,15 @@ class Edit:
     change: Callable[[Tensor, np.ndarray, np.ndarray], Tensor]
 
 
+class _Branch(NamedTuple):
+    """A sequence that keeps the nodes `stem`, and computes `chain` in place of the nodes `replaced`."""
+
+    query: Query
+    chain: Chain
+    stem: list[int]
+    replaced: list[int]
+
+
 def trace_bytes(model: Model, points: Iterable[Point]) -> int:
     """Roughly the memory that a trace takes for each token."""
     widths = 2 * len(model.blocks) + sum(4 if component.startswith("mlp") else 1 for _, component in points)
@@ -79,7 +89,6 @@ class Trace:
         self._runner = Runner(model, self._forest, keep_everything=True)
         taps = {point: partial(self._keep, point) for point in self.points}
         for nodes, states in self._runner.run(self._forest, Extras(vectors, taps)):
-            assert states is not None
             self._keep(None, states, nodes)
 
     def _keep(self, point: Point | None, values: Tensor, nodes: range) -> None:
@@ -96,6 +105,46 @@ class Trace:
         ]
         return self._kept[point][nodes].float()
 
+    def _branch(
+        self, requests: Sequence[Request], edits: Sequence[Edit], vectors: Vectors | None
+    ) -> list[_Branch]:
+        """Each request's sequences, cut where they first differ from what is kept."""
+        earliest: dict[int, int] = {}
+        lowest: dict[int, int] = {}
+        for edit in edits:
+            layer = edit.point[0] - (edit.point[1] != "residual")
+            layer = layer if (layer, "residual") in self.points and vectors is None else -1
+            for number, place in zip(edit.requests, edit.places):
+                branch = requests[number].branch
+                earliest[branch] = min(place, earliest.get(branch, place))
+                lowest[branch] = min(layer, lowest.get(branch, layer))
+        model, branches = self.model, []
+        for text, branch, output, weight, other in requests:
+            for index in self._copies[text]:
+                query, path = self._queries[index], self._paths[index]
+                variant = query.variant if other is None else other
+                ids = fed(model, query.ids, variant, vectors or self._vectors)
+                start = min(earliest.get(branch, len(ids)), len(ids))
+                if vectors is not None:
+                    start = next((place for place in range(start) if ids[place] >= model.vocabulary), start)
+                if start < len(ids) and not model.tree:
+                    start = 0
+                outputs = [output] * len(query.places)
+                asked = Query(ids, query.context, variant, query.places, query.targets, outputs, weight)
+                anchor = path[start - 1] if start else -1
+                chain = Chain(ids[start:], query.context, (lowest.get(branch, -1), branch), anchor)
+                branches.append(_Branch(asked, chain, path[:start], path[start:]))
+        return branches
+
+    def _resume(self, size: int, branches: Sequence[_Branch], grown: Sequence[Sequence[int]]) -> Resume:
+        origin, layers = np.zeros((2, size), dtype=np.int64)
+        nodes = [node for new in grown for node in new]
+        origin[nodes] = [node for branch in branches for node in branch.replaced]
+        layers[nodes] = np.repeat([branch.chain.branch[0] for branch in branches], list(map(len, grown)))
+        return Resume(
+            layers, lambda layer, some: self._kept[layer, "residual"][origin[some.start : some.stop]]
+        )
+
     def totals(
         self, requests: Sequence[Request], edits: Sequence[Edit] = (), vectors: Vectors | None = None
     ) -> Tensor:
@@ -103,63 +152,29 @@ class Trace:
 
         Gradients flow to whatever the edits and the vectors are made from.
         """
-        model, known = self.model, len(self._forest)
-        earliest: dict[int, int] = {}
-        lowest: dict[int, int] = {}
-        for edit in edits:
-            layer = edit.point[0] - (edit.point[1] != "residual")
-            layer = layer if (layer, "residual") in self.points and vectors is None else -1
-            for request, place in zip(edit.requests, edit.places):
-                branch = requests[request].branch
-                earliest[branch] = min(place, earliest.get(branch, place))
-                lowest[branch] = min(layer, lowest.get(branch, layer))
-
-        queries, chains, stems, origins, copies = [], [], [], [], []
-        for request in requests:
-            copies.append(range(len(queries), len(queries) + len(self._copies[request.text])))
-            for index in self._copies[request.text]:
-                query, path = self._queries[index], self._paths[index]
-                variant = query.variant if request.variant is None else request.variant
-                ids = fed(model, query.ids, variant, vectors or self._vectors)
-                start = min(earliest.get(request.branch, len(ids)), len(ids))
-                if vectors is not None:
-                    start = next((place for place in range(start) if ids[place] >= model.vocabulary), start)
-                if start < len(ids) and not model.tree:
-                    start = 0
-                outputs = [request.output] * len(query.places)
-                queries.append(query._replace(variant=variant, outputs=outputs, weight=request.weight))
-                branch_key = (lowest.get(request.branch, -1), request.branch)
-                chains.append(Chain(ids[start:], query.context, branch_key, path[start - 1] if start else -1))
-                stems.append(path[:start])
-                origins.append(path[start:])
-        forest = self._forest.copy()
-        grown = forest.grow(chains, model.tree)
-        paths = [stem + new for stem, new in zip(stems, grown)]
-
-        origin, layers = np.zeros((2, len(forest)), dtype=np.int64)
-        nodes_grown = [node for new in grown for node in new]
-        origin[nodes_grown] = [node for old in origins for node in old]
-        layers[nodes_grown] = np.repeat([chain.branch[0] for chain in chains], [len(new) for new in grown])
-        resume = Resume(
-            layers, lambda layer, some: self._kept[layer, "residual"][origin[some.start : some.stop]]
+        branches, forest, known = (
+            self._branch(requests, edits, vectors),
+            self._forest.copy(),
+            len(self._forest),
         )
+        grown = forest.grow([branch.chain for branch in branches], self.model.tree)
+        paths = [branch.stem + new for branch, new in zip(branches, grown)]
+        starts = accumulate((len(self._copies[request.text]) for request in requests), initial=0)
+        copies = [range(start, stop) for start, stop in pairwise(starts)]
         placed: dict[Point, list[tuple[Edit, np.ndarray]]] = {}
         for edit in edits:
             placed.setdefault(edit.point, []).append((edit, _locate(edit, copies, paths)))
         taps = {point: partial(_apply, found) for point, found in placed.items()}
+        extras = Extras(vectors or self._vectors, taps, self._resume(len(forest), branches, grown))
 
-        sums = Sums(model, queries, paths, vectors or self._vectors)
-        parts = [sums.part(range(known), self._kept[None])]
+        sums = Sums(self.model, [branch.query for branch in branches], paths, extras.vectors)
         cuts = [node for node in range(known, len(forest)) if forest.parent[node] < known] + [len(forest)]
-        for nodes, states in self._runner.run(forest, Extras(vectors or self._vectors, taps, resume), cuts):
-            assert states is not None
-            parts.append(sums.part(nodes, states))
-        outputs, values = map(torch.cat, zip(*parts))
-        result = values.new_zeros(max(request.output for request in requests) + 1).index_add(
-            0, outputs, values
-        )
+        passes = [(range(known), self._kept[None]), *self._runner.run(forest, extras, cuts)]
+        outputs, values = map(torch.cat, zip(*(sums.part(*each) for each in passes)))
+        size = max(request.output for request in requests) + 1
+        result = values.new_zeros(size).index_add(0, outputs, values)
         require_finite(
-            model,
+            self.model,
             result.detach().numpy(),
             lambda output: next(f"'{self.texts[r.text].text[:60]}'" for r in requests if r.output == output),
         )

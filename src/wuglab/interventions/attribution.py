@@ -8,7 +8,7 @@ import torch
 
 from wuglab.engine.model import Model
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import columns_of
+from wuglab.interventions.edits import scaled
 from wuglab.interventions.effects import margin_requests
 from wuglab.interventions.traced import traced_tokens
 from wuglab.store.values import Direction, Site
@@ -26,15 +26,12 @@ def attribute(pairs: Counterfactuals, sites: Sequence[Site]) -> list[np.ndarray]
         part = pairs if step >= len(pairs) else pairs.select(slice(start, start + step))
         traced = part.traced(sites)
         bases, sources = (part.texts[:, side].flatten().tolist() for side in (BASE, SOURCE))
-        amounts, edits = [], []
-        for site in sites:
-            columns = columns_of(part.model, site, traced.values(site, [0])[0].shape[1])
-            amounts.append(torch.zeros(columns.stop - columns.start, requires_grad=True))
-            edits.append(
-                traced.interchange(
-                    site, range(len(bases)), bases, sources, lambda x, a=amounts[-1]: x * a.to(x.device)
-                )
-            )  # type: ignore[misc]
+        amounts = [torch.zeros(traced.width(site), requires_grad=True) for site in sites]
+        edits = [
+            traced.interchange(site, range(len(bases)), bases, sources, scaled(a))
+            for site, a in zip(sites, amounts)
+        ]
+        # Adding nothing keeps the gradient defined, as 0, where a region is empty in all of this part.
         total = traced.trace.totals(margin_requests(part), edits).sum() + 0 * sum(a.sum() for a in amounts)
         gradients = torch.autograd.grad(total, amounts)
         sums = [a + b for a, b in zip(sums, gradients)] if sums else list(gradients)

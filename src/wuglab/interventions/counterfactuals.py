@@ -146,6 +146,6 @@ def counterfactuals(
         turned = table.rename(columns={"base_class": "source_class", "source_class": "base_class"})
         texts = np.stack([texts, texts[:, ::-1, ::-1]], axis=1).reshape(-1, 2, 2)
         table = pd.concat([table, turned]).sort_index(kind="stable")
-    for name, side in (("base", BASE), ("source", SOURCE)):
-        table[name] = [items[i].text.text[: items[i].scored[0]].rstrip() for i in texts[:, side, side]]
+    for name, own in (("base", texts[:, BASE, BASE]), ("source", texts[:, SOURCE, SOURCE])):
+        table[name] = [items[i].text.text[: items[i].scored[0]].rstrip() for i in own]
     return Counterfactuals(reader, items, texts, table, tuple(dict.fromkeys(classes[BASE] + classes[SOURCE])))

@@ -8,7 +8,7 @@ import torch
 from wuglab import progress
 from wuglab.engine.trace import Request
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import columns_of, onto
+from wuglab.interventions.edits import onto
 from wuglab.interventions.traced import traced_tokens
 from wuglab.probing.directions import random_basis
 from wuglab.store.values import Site
@@ -42,12 +42,8 @@ def das(
     if order.size < len(pairs) // 2:
         pairs, order = pairs.select(order.flatten()), np.arange(order.size).reshape(order.shape)
     model, traced = pairs.model, pairs.traced(sites)
-    raws = []
-    for site in sites:
-        columns = columns_of(model, site, traced.values(site, [0])[0].shape[1])
-        raws.append(
-            torch.tensor(_LENGTH * random_basis(rank, columns.stop - columns.start, seed), requires_grad=True)
-        )
+    starts = [_LENGTH * random_basis(rank, traced.width(site), seed) for site in sites]
+    raws = [torch.tensor(start, requires_grad=True) for start in starts]
 
     # Small batches leave the processor waiting for the weights, so many sites share each pass.
     first = pairs.items[pairs.texts[0, BASE, BASE]]

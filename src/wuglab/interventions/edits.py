@@ -65,6 +65,10 @@ def onto(basis: Tensor) -> Projection:
     return lambda x: (x @ basis.to(x.device).T) @ basis.to(x.device)
 
 
+def scaled(amounts: Tensor) -> Projection:
+    return lambda x: x * amounts.to(x.device)
+
+
 def projection(direction: Direction) -> Projection:
     if direction.basis is not None:
         return onto(torch.tensor(direction.basis))

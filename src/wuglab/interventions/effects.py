@@ -42,7 +42,8 @@ def _edited(
 ) -> np.ndarray:
     traced = pairs.traced([direction.site for each in batch for direction in each.directions])
     bases, sources = (pairs.texts[:, side].flatten().tolist() for side in (BASE, SOURCE))
-    requests, edits = [], []
+    requests: list[Request] = []
+    edits = []
     for number, intervention in enumerate(batch):
         mine = range(len(requests), len(requests) + len(bases))
         requests += margin_requests(pairs, number * len(pairs))

@@ -10,10 +10,20 @@ from wuglab.errors import WuglabError, require_choice
 from wuglab.interventions.attribution import attribute, circuit, top_units
 from wuglab.interventions.counterfactuals import Counterfactuals
 from wuglab.interventions.das import das
-from wuglab.probing.directions import FITTERS, fit_direction, gap, random_basis
+from wuglab.probing.directions import FITTERS, fit_direction, random_basis
 from wuglab.store.values import Direction, Site
 
 METHODS = ("das", *FITTERS, "atp", "whole", "random")
+
+
+def _oriented(direction: Direction, basis: np.ndarray, x: np.ndarray, y: np.ndarray) -> Direction:
+    """Pointing to the second class. A random direction keeps its chance sign, and takes the full distance
+    between the class means as its gap, so that it pushes as hard as they do."""
+    distance = 0.0
+    if len(basis) == 1 and y.any() and not y.all():
+        between = x[y].mean(0) - x[~y].mean(0)
+        distance = float(np.linalg.norm(between) if direction.method == "random" else between @ basis[0])
+    return replace(direction, basis=basis if distance >= 0 else -basis, gap=abs(distance))
 
 
 def fit(
@@ -51,22 +61,11 @@ def fit(
     found, fingerprint = [], model.fingerprint
     for index, (each, (x, y)) in enumerate(zip(sites, pairs.activations(sites))):
         direction = Direction(method, each, model.name, fingerprint, classes=pairs.classes)
-        if method != "whole":
-            basis = (
-                bases[index]
-                if bases
-                else random_basis(rank, x.shape[1], seed, each.layer)
-                if method == "random"
-                else fit_direction(method, x, y, seed, c)[None]
-            )
-            distance = 0.0
-            if rank == 1 and y.any() and not y.all():
-                # A random direction keeps its chance sign, and is as long as the difference of means.
-                distance = (
-                    float(np.linalg.norm(x[y].mean(0) - x[~y].mean(0)))
-                    if method == "random"
-                    else gap(basis[0], x, y)
-                )
-            direction = replace(direction, basis=basis if distance >= 0 else -basis, gap=abs(distance))
+        if method == "das":
+            direction = _oriented(direction, bases[index], x, y)
+        elif method == "random":
+            direction = _oriented(direction, random_basis(rank, x.shape[1], seed, each.layer), x, y)
+        elif method != "whole":
+            direction = _oriented(direction, fit_direction(method, x, y, seed, c)[None], x, y)
         found.append(direction)
     return found[0] if isinstance(site, Site) else found

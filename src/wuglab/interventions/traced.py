@@ -1,6 +1,6 @@
 """Items whose computation is kept, for any number of edits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,15 @@ from torch import Tensor
 
 from wuglab.engine.model import Point
 from wuglab.engine.trace import Edit, Trace, trace_bytes
-from wuglab.interventions.edits import Intervention, point_of, projection, shifted, towards, with_residuals
+from wuglab.interventions.edits import (
+    Intervention,
+    columns_of,
+    point_of,
+    projection,
+    shifted,
+    towards,
+    with_residuals,
+)
 from wuglab.models.devices import free_bytes
 from wuglab.scoring.items import Item, Reader
 from wuglab.store.values import Direction, Site
@@ -45,7 +53,11 @@ class Traced:
             self._places[key] = self.items[item].places(site)
         return self._places[key]
 
-    def values(self, site: Site, items: Sequence[int]) -> tuple[Tensor, np.ndarray]:
+    def width(self, site: Site) -> int:
+        columns = columns_of(self.model, site, self.values(site, [])[0].shape[1])
+        return columns.stop - columns.start
+
+    def values(self, site: Site, items: Iterable[int]) -> tuple[Tensor, np.ndarray]:
         """The mean activation over the site's tokens, for those of the items in which the region has any."""
         entries = [(row, item, place) for row, item in enumerate(items) for place in self.places(item, site)]
         rows, texts, places = np.array(entries, dtype=np.int64).reshape(-1, 3).T

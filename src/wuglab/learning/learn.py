@@ -48,5 +48,6 @@ def learn(
     held_out = (
         None if development is None else Objectives(space, encode_exposures(loaded, development, names, chat))
     )
-    rate = recipe.rate or best_rate(sweep(taught, held_out, recipe))  # type: ignore[arg-type]
+    rate = recipe.rate or (held_out and best_rate(sweep(taught, held_out, recipe)))
+    assert rate
     return space.words(train(taught, held_out, recipe, [(seed, rate) for seed in chosen]).rows, chosen)

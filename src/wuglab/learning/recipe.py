@@ -25,18 +25,18 @@ class Recipe(Strict):
     """
 
     start: Literal["centroid", "gaussian"] = "centroid"
-    noise: float = Field(1.0, gt=0)
+    noise: float = Field(default=1.0, gt=0)
     loss: Literal["word", "sentence"] = "word"
-    batch: int = Field(16, ge=0)
-    steps: int = Field(50, ge=1)
+    batch: int = Field(default=16, ge=0)
+    steps: int = Field(default=50, ge=1)
     reset_length: bool = True
     centred: bool = True
     stopping: Literal["choice", "pairs"] = "choice"
-    epochs: int = Field(20, ge=1)
-    patience: int = Field(5, ge=1)
-    rate: float | None = Field(None, gt=0)
-    rates: tuple[float, ...] = Field(RATES, min_length=1)
-    sweep_seeds: int = Field(5, ge=1)
+    epochs: int = Field(default=20, ge=1)
+    patience: int = Field(default=5, ge=1)
+    rate: float | None = Field(default=None, gt=0)
+    rates: tuple[float, ...] = Field(default=RATES, min_length=1)
+    sweep_seeds: int = Field(default=5, ge=1)
 
 
 def named_recipe(

@@ -56,11 +56,8 @@ class Space:
             )
         self._anchors = rows_of(model.head.module.weight, self._ids)
         vocabulary = model.head.module.weight.detach()[: self._size]
-        self._origin = torch.zeros(vocabulary.shape[1], dtype=torch.float64)
-        if centred:
-            self._origin = (
-                sum(part.float().sum(0).cpu().double() for part in vocabulary.split(_CHUNK)) / self._size
-            )
+        total = torch.stack([part.float().sum(0).cpu().double() for part in vocabulary.split(_CHUNK)]).sum(0)
+        self._origin = total / self._size if centred else torch.zeros_like(total)
         origin = self._origin.float().to(vocabulary.device)
         self.length = float(
             torch.cat([(part - origin).norm(dim=1) for part in vocabulary.split(_CHUNK)]).mean()
@@ -114,5 +111,7 @@ class Space:
         return Vectors(*(part.float().to(self.model.device) for part in parts))
 
     def words(self, rows: Tensor, seeds: Sequence[int]) -> Words:
-        arrays = (part.cpu().numpy() for part in vars(self.vectors(rows)).values())
-        return Words(self.names, tuple(seeds), *arrays, self.model.name, self.model.fingerprint)  # type: ignore[call-arg, arg-type]
+        inputs, outputs, biases = (part.cpu().numpy() for part in vars(self.vectors(rows)).values())
+        return Words(
+            self.names, tuple(seeds), inputs, outputs, biases, self.model.name, self.model.fingerprint
+        )

@@ -65,7 +65,8 @@ def train(
             best[better], best_epoch[better] = rows[better], epoch
             lowest[going] = np.fmin(lowest[going], scores)
             records += [
-                (run, *runs[run], epoch, *values) for run, *values in zip(going, np.mean(losses, 0), scores)
+                (run, *runs[run], epoch, *values)
+                for run, *values in zip(going.tolist(), np.mean(losses, 0), scores)
             ]
             going = going[epoch - best_epoch[going] < recipe.patience]
             advance(1)

@@ -74,7 +74,7 @@ class Encoded:
         return None
 
 
-def _word_ids(text: str, given: Sequence[int], offsets: Sequence[tuple[int, int]]) -> list[int]:
+def _word_ids(text: str, given: Sequence[int | None], offsets: Sequence[tuple[int, int]]) -> list[int]:
     """Which tokens make one word. A tokenizer that splits only at spaces would take a whole Chinese sentence
     for one, so in an unspaced script only pieces of the same character stay together."""
     found = [0]
@@ -250,7 +250,7 @@ class Tokens:
 
     def decode(self, ids: Sequence[int], names: tuple[str, ...] = ()) -> str:
         backend = self._backend(names)
-        known = [
+        known: list[Any] = [
             backend.token_to_id(" " + names[i - self.vocabulary]) if i >= self.vocabulary else i for i in ids
         ]
         return backend.decode(known, skip_special_tokens=False)

@@ -65,12 +65,12 @@ def in_order(table: pd.DataFrame, *names: str) -> pd.DataFrame:
     return table.assign(**{name: ordered(table[name]) for name in names})
 
 
-def colours(values: Iterable[Any]) -> list[Any]:
-    """Colour and fill scales, in which each condition always has the same colour."""
+def colours(values: Iterable[Any], scale: Any = p9.scale_colour_manual) -> Any:
+    """A scale in which each condition always has the same colour."""
     names = list(dict.fromkeys(map(str, values)))
     free = cycle([colour for colour in _PALETTE if colour not in {_FIXED.get(name) for name in names}])
     chosen = {name: _FIXED.get(name) or next(free) for name in names}
-    return [p9.scale_colour_manual(values=chosen), p9.scale_fill_manual(values=chosen)]
+    return scale(values=chosen)
 
 
 def look(height: float) -> Any:

@@ -73,28 +73,26 @@ def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **op
     reader = Reader(model, **options)
     columns = reader.table(table)
     prefix = columns.layout([("prefix",), ("sentence",)])[0]
-    cells = [candidates] * len(columns) if candidates else columns.values("candidates")
-    sets = [
-        [c.strip() for c in (cell.split("|") if isinstance(cell, str) else [] if cell is None else cell)]
+    cells: list[Any] = [candidates] * len(columns) if candidates else columns.values("candidates")
+    listed = [
+        cell if np.iterable(cell) and not isinstance(cell, str) else str(cell or "").split("|")
         for cell in cells
     ]
+    sets = [[member.strip() for member in members] for members in listed]
     for row, members in enumerate(sets):
         if not members or not all(members) or len(set(members)) < len(members):
             raise WuglabError(
                 f"{columns.where(row)}: a candidate is empty or repeated. Give each once, as a|b|c."
             )
     rows = np.repeat(np.arange(len(columns)), [len(members) for members in sets])
-    parts = {
-        "prefix": np.array(columns.texts(prefix, may_be_empty=True), dtype=object)[rows],
-        "continuation": np.array([member for members in sets for member in members], dtype=object),
-    }
+    repeated = Columns(columns.table.iloc[rows], reader.renamed)
+    flat = [member for members in sets for member in members]
+    parts = {"prefix": repeated.texts(prefix, may_be_empty=True), "continuation": flat}
     if columns.named("suffix"):
-        parts["suffix"] = np.array(columns.texts("suffix", may_be_empty=True), dtype=object)[rows]
-    found = score_items(
-        Items(reader, Columns(columns.table.iloc[rows], reader.renamed), parts, ["continuation"])
-    )  # type: ignore[arg-type]
+        parts["suffix"] = repeated.texts("suffix", may_be_empty=True)
+    found = score_items(Items(reader, repeated, parts, ["continuation"]))
     found = found.sort_values("row", kind="stable")
-    found.insert(0, "candidate", parts["continuation"][found["row"]])
+    found.insert(0, "candidate", [flat[row] for row in found["row"]])
     found["row"] = rows[found["row"]]
     found["probability"] = np.exp(
         found["logprob"] - found.groupby(["row", "variant"])["logprob"].transform(np.logaddexp.reduce)

@@ -1,6 +1,7 @@
 """Scores for the units inside an item: tokens, words and regions."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
@@ -38,7 +39,7 @@ class _Wanted:
                 )
 
     def where(self, output: int) -> str:
-        return self.items.columns.where(self.block[np.searchsorted(self.starts, output, "right") - 1].row)
+        return self.items.columns.where(self.block[bisect_right(self.starts, output) - 1].row)
 
     def logprobs(self) -> Iterator[dict[Term, float]]:
         reader = self.items.reader
@@ -60,7 +61,9 @@ def _table(
 def by_token(items: Items, block: Sequence[Item], details: bool, top: int) -> pd.DataFrame:
     reader = items.reader
     wanted = _Wanted(items, block, [_token_terms(items, item) for item in block])
-    owners, flags, records, scored = [], [], [], []
+    owners, flags = [], []
+    records: list[tuple[Any, ...]] = []
+    scored: list[int] = []
     for item, terms in zip(block, wanted.terms):
         text, tokens = item.text, item.tokens
         pieces = reader.model.tokens.pieces(text.ids[tokens.start : tokens.stop], reader.names)

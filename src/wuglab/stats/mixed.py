@@ -27,7 +27,7 @@ def mixed_model(table: pd.DataFrame, formula: str, family: str = "gaussian") -> 
     for name in names:
         require_choice("column", name, table.columns)
     data = table[names].dropna().infer_objects().reset_index(drop=True)
-    coded = {}
+    coded: dict[str, str] = {}
     for name in names[1:]:
         if pd.api.types.is_bool_dtype(data[name]) or not pd.api.types.is_numeric_dtype(data[name]):
             data[name] = data[name].astype("category").cat.remove_unused_categories()

@@ -89,7 +89,7 @@ class Design:
                     unused = [entry for entry in lists[list_of(slot)] if entry not in item.values()] or lists[
                         list_of(slot)
                     ]
-                    item[slot] = unused[random.integers(len(unused))]
+                    item[slot] = unused[int(random.integers(len(unused)))]
                 # A new word takes the slot, so items that differ only there would be one item twice.
                 key = tuple(entry for name, entry in item.items() if name != self.slot or not self.new_words)
                 if key not in seen:

@@ -40,5 +40,5 @@ def write_result(folder: Path, result: Result) -> None:
 
 
 def read_result(folder: Path) -> Result:
-    files = [(*file.name.rsplit(".", 2), file) for file in sorted(folder.glob("[!.]*.*.*"))]
-    return {name: _READERS[f"{kind}.{suffix}"](file) for name, kind, suffix, file in files}  # type: ignore[operator]
+    named = {file: file.name.rsplit(".", 2) for file in sorted(folder.glob("[!.]*.*.*"))}
+    return {name: _READERS[f"{kind}.{suffix}"](file) for file, (name, kind, suffix) in named.items()}

@@ -66,7 +66,9 @@ class Words:
     @staticmethod
     def stack(parts: Sequence["Words"]) -> "Words":
         """The seeds of several sets of the same words, one after another."""
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _WORD_ARRAYS}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _WORD_ARRAYS
+        }
         return replace(parts[0], seeds=tuple(seed for part in parts for seed in part.seeds), **arrays)
 
     def save(self, path: str | Path) -> None:

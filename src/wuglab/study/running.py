@@ -52,19 +52,18 @@ def _grown(study: Study, manifest: Mapping[str, Any], folder: RunFolder) -> Stud
         raise WuglabError(f"{folder.path} holds another study: its '{key}' differs. Give another --out.")
     if not manifest["tables"]:
         return study
-    more = {}
+    more: dict[str, Any] = {}
     for key in (key for key in study.GROWING if hasattr(study, key)):
         before, now = getattr(old, key), getattr(study, key)
-        more[key] = (
-            max(before, now)
-            if isinstance(now, int)
-            else before | now
-            if isinstance(now, dict)
-            else list(dict.fromkeys(before + now))
-        )
-        if isinstance(now, dict) and any(before.get(name, value) != value for name, value in now.items()):
+        if isinstance(now, int):
+            more[key], kept = max(before, now), before > now
+        elif isinstance(now, list):
+            more[key], kept = list(dict.fromkeys(before + now)), not set(before) <= set(now)
+        elif before | now == now | before:
+            more[key], kept = before | now, not set(before) <= set(now)
+        else:
             raise WuglabError(f"{folder.path} holds another study: its '{key}' differ. Give another --out.")
-        if more[key] != now and (isinstance(now, int) or len(more[key]) > len(now)):
+        if kept:
             progress.say(f"{folder.path} has more '{key}' than asked for, and they are kept.")
     return study.model_copy(update=more)
 

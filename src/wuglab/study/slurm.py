@@ -58,8 +58,12 @@ def _executor(settings: Slurm, logs: Path, name: str) -> Any:
     if isinstance(minutes, str):
         *days, hours, rest, _ = map(int, minutes.replace("-", ":").split(":"))
         minutes = max(1, (sum(days) * 24 + hours) * 60 + rest)
-    given = {"partition": settings.partition, "account": settings.account, "mem": settings.memory}
-    given |= {"cpus_per_task": settings.cpus, "gpus_per_node": settings.gpus, "setup": settings.setup}  # type: ignore[dict-item]
+    given: dict[str, Any] = {
+        "partition": settings.partition,
+        "account": settings.account,
+        "mem": settings.memory,
+    }
+    given |= {"cpus_per_task": settings.cpus, "gpus_per_node": settings.gpus, "setup": settings.setup}
     executor.update_parameters(
         job_name=name, time=minutes, signal_delay_s=10, **{k: v for k, v in given.items() if v}
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -26,6 +26,15 @@ Locate = Mapping[str, Path]
 """For each dotted key, the folder that a relative path in it is taken from. The key "" is the default."""
 
 
+class Sample(NamedTuple):
+    """A text for `wuglab check` to show, with its chat prompt and the new words that it may hold."""
+
+    label: str
+    text: str
+    chat: str | None = None
+    names: tuple[str, ...] = ()
+
+
 def folder_for(locate: Locate, key: str) -> Path:
     while key not in locate:
         key = key.rpartition(".")[0]
@@ -38,11 +47,11 @@ class Slurm(Strict):
     partition: str | None = None
     account: str | None = None
     time: Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$")] = 240
-    gpus: int = Field(0, ge=0)
-    cpus: int | None = Field(None, ge=1)
+    gpus: int = Field(default=0, ge=0)
+    cpus: int | None = Field(default=None, ge=1)
     memory: str | None = None
-    tasks: int = Field(16, ge=1)
-    retries: int = Field(3, ge=0)
+    tasks: int = Field(default=16, ge=1)
+    retries: int = Field(default=3, ge=0)
     setup: list[str] = []
 
 

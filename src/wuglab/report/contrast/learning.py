@@ -135,7 +135,9 @@ def add_generation(run: Run, report: Report) -> None:
             [
                 Table(
                     table,
-                    "Greedy continuations with the first seed's words. None was picked or left out. A loss on the word alone never shows where it does not belong, so the model tends to repeat it.",
+                    "Greedy continuations with the first seed's words. None was picked or left out. A loss "
+                    "on the word alone never shows where it does not belong, so the model tends to repeat "
+                    "it.",
                 )
             ],
         )

@@ -179,7 +179,7 @@ def _figures(
         plot += [
             p9.geom_hline(yintercept=0, linetype="dashed", size=0.4),
             p9.geom_point(size=1.8),
-            *colours(seeds["condition"]),
+            colours(seeds["condition"]),
             *panels(seeds, "method", height=1.8),
         ]
         yield Figure(

@@ -144,7 +144,7 @@ def _direction_blocks(run: Run) -> Iterator[Any]:
     plot = (
         p9.ggplot(shown, p9.aes("projection", fill="reading"))
         + p9.geom_histogram(bins=24, alpha=0.65, position="identity")
-        + colours(shown["reading"])
+        + colours(shown["reading"], p9.scale_fill_manual)
     )
     plot += [
         *panels(shown, "fitted_on", ["labels"], 1.5, "free_y"),

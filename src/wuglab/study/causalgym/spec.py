@@ -9,7 +9,7 @@ from wuglab.errors import WuglabError, require_choice
 from wuglab.stimuli.causalgym import LABEL, Task
 from wuglab.stimuli.files import parse_json, read_text
 from wuglab.stimuli.validation import validated
-from wuglab.study.spec import Locate, Several, Study, folder_for
+from wuglab.study.spec import Locate, Sample, Several, Study, folder_for
 
 Method = Literal["das", "probe", "diffmean", "pca", "kmeans", "lda", "random", "whole"]
 
@@ -20,14 +20,14 @@ class Spec(Study):
     templates: str
     tasks: dict[str, Task] = Field(min_length=1)
     methods: Several[Method] = Field(min_length=1)
-    train: int = Field(400, ge=4)
-    test: int = Field(100, ge=2)
-    steps: int = Field(100, ge=1)
-    batch: int = Field(4, ge=1)
-    rate: float = Field(5e-3, gt=0)
-    probe_c: float = Field(1e-3, gt=0)
+    train: int = Field(default=400, ge=4)
+    test: int = Field(default=100, ge=2)
+    steps: int = Field(default=100, ge=1)
+    batch: int = Field(default=4, ge=1)
+    rate: float = Field(default=5e-3, gt=0)
+    probe_c: float = Field(default=1e-3, gt=0)
     control_labels: tuple[str, str] = (" dog", " give")
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     INCIDENTAL: ClassVar[tuple[str, ...]] = (*Study.INCIDENTAL, "templates")
 
@@ -54,9 +54,9 @@ class Spec(Study):
         return dict(self.tasks)
 
 
-def samples(study: Spec) -> list[tuple[str, str, str | None, tuple[str, ...]]]:
+def samples(study: Spec) -> list[Sample]:
     return [
-        (f"{name}, {side}", "".join(table.loc[0, [*task.regions, LABEL]]), None, ())
+        Sample(f"{name}, {side}", "".join(table.loc[0, [*task.regions, LABEL]]))
         for name, task in study.tasks.items()
         for side, table in zip(("base", "source"), task.draw(1, 0, study.seed)[0])
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,34 +51,22 @@ class Protocol:
         """Only the slot differs within a pair, except that the paper also turns the opposite words round."""
         design, items = self.materials.design, self.materials.items(model, self.template, split, count, deal)
         pieces = self.regions | {_LABEL: regions_of(self.template)[design.target]}
-        sides = []
-        for level in (0, 1):
-            forms = [
-                design.forms(
-                    item, level, words.names[level] if words else None, None if self.paper else n % 2
-                )
-                for n, item in items.items()
-            ]
-            sides.append(
-                pd.DataFrame(
-                    [
-                        {name: fill(piece, f) for name, piece in pieces.items()}
-                        | {_LEVEL: self.levels[level]}
-                        for f in forms
-                    ]
-                )
-            )
-        chat = chat_for(model, self.materials.chat)
+
+        def side(level: int) -> pd.DataFrame:
+            word, rows = words.names[level] if words else None, []
+            for number, item in items.items():
+                forms = design.forms(item, level, word, None if self.paper else number % 2)
+                rows.append({name: fill(piece, forms) for name, piece in pieces.items()})
+            return pd.DataFrame(rows).assign(**{_LEVEL: self.levels[level]})
+
+        options: dict[str, Any] = {
+            "separator": "",
+            "chat": chat_for(model, self.materials.chat),
+            "words": words,
+        }
         made = counterfactuals(
-            model,
-            *sides,
-            list(self.regions),
-            label=_LABEL,
-            condition=_LEVEL,
-            separator="",
-            chat=chat,
-            words=words,
-        )  # type: ignore[call-arg, arg-type]
+            model, side(0), side(1), list(self.regions), label=_LABEL, condition=_LEVEL, **options
+        )
         made.table["item"] = np.array(list(items))[made.table["pair"]]
         return made
 
@@ -100,16 +89,18 @@ class Protocol:
     ) -> tuple[pd.DataFrame, list[Intervention]]:
         """Each direction as its method applies it. With `bases`, the top units of every component and
         number."""
-        settings, keys, found = self.settings, [], []
+        settings, found = self.settings, []
+        keys: list[tuple[str, int | None, str, int]] = []
+        methods: list[str] = list(settings.methods)
         directions = [value for value in fitted.values() if isinstance(value, Direction)]
-        for d in sorted(directions, key=lambda d: (settings.methods.index(d.method), d.site.layer)):  # type: ignore[arg-type]
+        for d in sorted(directions, key=lambda d: (methods.index(d.method), d.site.layer)):
             push = settings.push or (_PAPER_PUSH if self.paper else float(fitted["_gaps"][d.site.layer]))
             keys.append((d.method, d.site.layer, "residual", 0))
             found.append(Intervention([d], "add", push) if d.method in _PUSHED else Intervention([d]))
         for component in settings.components[: None if bases else 1] if "units" in fitted else []:
             units = fitted["units"][fitted["units"]["component"] == component]
             for top in settings.tops if bases else [max(settings.tops)]:
-                keys.append(("atp", None, component, top))  # type: ignore[arg-type]
+                keys.append(("atp", None, component, top))
                 found.append(Intervention(circuit(model, self.unit_sites(model, component), units.head(top))))
         return pd.DataFrame(keys, columns=["method", "layer", "component", "top"]).astype(
             {"layer": "Int64"}

@@ -221,7 +221,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
             ),
         ]
     if "generation" in study.analyses and study.words and study.words.prompts:
-        cued = {cue: words[0][cue] for cue in study.cues}
+        cued: dict[str, Job] = {cue: words[0][cue] for cue in study.cues}
         jobs.append(
             Job(
                 teaching.generate_text,
@@ -230,7 +230,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
                 cued,
                 cost=Cost(3000),
             )
-        )  # type: ignore[arg-type]
+        )
     if "mechanisms" in study.analyses:
         jobs += _mechanisms(study, subject, words)
     return jobs

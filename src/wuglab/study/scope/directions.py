@@ -135,8 +135,10 @@ def find_directions(
             for i, reading in enumerate(READINGS)
         }
         rows["classes"].append({"cell": name, **counts, "layer": best})
-        for other, test in tests.items() if best is not None else []:
-            values = test.activations[best] @ means[name, best]  # type: ignore[index]
+        if best is None:
+            continue
+        for other, test in tests.items():
+            values = test.activations[best] @ means[name, best]
             rows["projections"] += [
                 {
                     "fitted_on": name,

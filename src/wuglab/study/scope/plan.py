@@ -82,13 +82,13 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
         )
         jobs.append(found)
         for cell in cells if "steering" in study.analyses else []:
-            settings = {"cell": cell, "labels": labels, "settings": steering}
+            pushed = {"cell": cell, "labels": labels, "settings": steering}
             cost = Cost(steering.items * pushes * continued / 2)
             jobs.append(
                 Job(
                     steer_readings,
                     subject,
-                    settings,
+                    pushed,
                     {"found": found},
                     labels={"labels": labels, **labels_of(cell)},
                     cost=cost,

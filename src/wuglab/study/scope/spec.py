@@ -11,7 +11,7 @@ from wuglab.stimuli.files import read_toml
 from wuglab.stimuli.scope import Language, cross
 from wuglab.stimuli.templates import slots_of
 from wuglab.stimuli.validation import Strict, validated
-from wuglab.study.spec import Locate, Several, Study, folder_for
+from wuglab.study.spec import Locate, Sample, Several, Study, folder_for
 
 _BUNDLED = Path(__file__).parents[1] / "bundled" / "scope"
 _NOTES_SIZE = (5, 5, 4)
@@ -28,11 +28,11 @@ class Lexicon(Strict):
 class Steering(Strict):
     """`alphas` are multiples of the distance between the two classes' means."""
 
-    alphas: Several[float] = Field([-4, -2, -1, 1, 2, 4], min_length=2)
-    positions: Several[Literal["stop", "opening"]] = Field(["stop", "opening"], min_length=1)
-    items: int = Field(20, ge=2)
-    development_items: int = Field(8, ge=1)
-    random: int = Field(5, ge=1)
+    alphas: Several[float] = Field(default=[-4, -2, -1, 1, 2, 4], min_length=2)
+    positions: Several[Literal["stop", "opening"]] = Field(default=["stop", "opening"], min_length=1)
+    items: int = Field(default=20, ge=2)
+    development_items: int = Field(default=8, ge=1)
+    random: int = Field(default=5, ge=1)
 
 
 class Spec(Study):
@@ -40,7 +40,7 @@ class Spec(Study):
     script: str = ""
     inverse: dict[str, Literal["one", "many"]] = Field(min_length=1)
     size: Literal["large", "notes"] = "large"
-    items: int = Field(160, ge=10)
+    items: int = Field(default=160, ge=10)
     analyses: Several[Literal["behaviour", "choice", "directions", "steering"]] = [
         "behaviour",
         "choice",
@@ -48,9 +48,9 @@ class Spec(Study):
         "steering",
     ]
     labels: Several[Literal["preference", "controls", "shuffled"]] = Field(
-        ["preference", "controls"], min_length=1
+        default=["preference", "controls"], min_length=1
     )
-    min_class: int = Field(5, ge=2)
+    min_class: int = Field(default=5, ge=2)
     skip_unread: bool = True
     lexicon: Lexicon
     steering: Steering = Steering()
@@ -127,7 +127,7 @@ class Spec(Study):
         return self
 
 
-def samples(study: Spec) -> list[tuple[str, str, str | None, tuple[str, ...]]]:
+def samples(study: Spec) -> list[Sample]:
     item, shown = study.item_table().iloc[0], []
     for code, language in study.language_files.items():
         for construction in study.inverse:
@@ -136,5 +136,5 @@ def samples(study: Spec) -> list[tuple[str, str, str | None, tuple[str, ...]]]:
                 text = (
                     texts[sentence] + language.stop + language.separator + texts["opening"] + texts[reading]
                 )
-                shown.append((f"{code}, {construction}, {sentence}", text, None, ()))
-    return shown  # type: ignore[return-value]
+                shown.append(Sample(f"{code}, {construction}, {sentence}", text))
+    return shown
