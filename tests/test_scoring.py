@@ -104,6 +104,10 @@ def test_no_space_is_invented_or_doubled(parts, text):
     assert [joined[a:b] for a, b in spans] == [part.strip() for part in parts]
 
 
+def test_a_no_break_space_is_flagged():
+    assert "no-break space at character 4" in wuglab.check(tiny.model("gpt2"), ["Owls\u00a0hunt."])["flag"][0]
+
+
 def test_the_text_that_is_scored_can_be_seen(gpt2):
     seen = wuglab.check(gpt2, continued("The vase ", "broke")).iloc[0]
     assert (seen["text"], seen["before"], seen["scored"]) == (

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from io import TextIOWrapper
 
 import typer
 
@@ -41,6 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     """A user's mistake exits 2 with one message; a failing disk exits 1 with one."""
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         with progress.shown(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: progress.say(f"Warning: {message}")

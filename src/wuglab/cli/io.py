@@ -1,7 +1,6 @@
 """Options and output that the scoring commands share."""
 
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -127,8 +126,7 @@ def write(table: "pd.DataFrame", out: Path | None) -> None:
     if out is not None:
         wuglab.write_table(table, out)
     else:
-        sys.stdout.buffer.write(as_text(table).encode())
-        sys.stdout.flush()
+        print(as_text(table), end="", flush=True)
 
 
 def write_plot(table: "pd.DataFrame", path: Path | None) -> None:

@@ -29,7 +29,7 @@ def find_config(name: str, revision: str | None = None) -> Path:
         return Path(hf_hub_download(name, "config.json", revision=revision))
     except Exception as error:  # the hub's client raises many unrelated types
         which = f"'{name}'" + (f" at revision '{revision}'" if revision else "")
-        reason = str(error).strip().partition("\n")[0][:160]
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         raise WuglabError(
             f"Cannot find the model {which} ({reason}). Check its name on huggingface.co and your "
             "connection; a gated model needs `hf auth login`."

@@ -12,6 +12,7 @@ import pandas as pd
 import plotnine as p9
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 WIDTH = 7.2
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
@@ -76,7 +77,6 @@ def colours(values: Iterable[Any], scale: Any = p9.scale_colour_manual) -> Any:
 def look(height: float) -> Any:
     return p9.theme_bw(base_size=9) + p9.theme(
         figure_size=(WIDTH, height),
-        text=p9.element_text(family=_fonts()),
         legend_position="top",
         legend_title=p9.element_blank(),
         legend_key=p9.element_blank(),
@@ -127,6 +127,8 @@ def export(plot: Any, formats: Sequence[str] = ("png", "pdf")) -> dict[str, byte
             "ignore", module="plotnine"
         )  # about groups of one point, and missing intervals
         figure, files = plot.draw(), {}
+        for text in figure.findobj(Text):  # a list in plotnine's theme would give the fonts to labels in turn
+            text.set_fontfamily(_fonts())
         for kind in formats:
             figure.savefig(
                 buffer := io.BytesIO(),

@@ -1,5 +1,7 @@
 """A table's rows as items: texts with named regions, ready for a model."""
 
+import re
+import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +23,7 @@ from wuglab.stimuli.text import Span, join, word_spans
 from wuglab.store.values import Site, Words
 
 _BLOCK = 8192
+_INVISIBLE = re.compile("[\u00a0\u00ad\u200b\u202f\ufeff]")  # come with text that is copied from a page
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +222,8 @@ class Items:
                 if i == unknown
             ]
             notes.append(f"unknown token for '{' '.join(unknowns[:5])}'")
+        if hidden := _INVISIBLE.search(text.text):
+            notes.append(f"an invisible {unicodedata.name(hidden[0]).lower()} at character {hidden.start()}")
         for edge in sorted({*edges, *(start for start, _ in item.regions.values() if start)}):
             if token := text.straddling(edge):
                 notes.append(f"the token '{token.strip()}' spans a join")

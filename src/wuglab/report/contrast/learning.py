@@ -51,9 +51,7 @@ def add_movement(run: Run, report: Report) -> None:
     head = p9.arrow(length=0.05, type="closed")
     plot = (
         p9.ggplot(arrows, p9.aes("x", "y", colour="level"))
-        + p9.geom_point(
-            data=real, size=0.9, alpha=0.22 if len(real) > 200 else 0.45, stroke=0, show_legend=False
-        )
+        + p9.geom_point(data=real, size=1 if len(real) > 200 else 2, alpha=0.4, stroke=0, show_legend=False)
         + p9.geom_segment(p9.aes("x_start", "y_start", xend="x", yend="y"), arrow=head, size=0.35, alpha=0.8)
         + colours(run.levels)
         + p9.labs(x="First principal component", y="Second principal component")
