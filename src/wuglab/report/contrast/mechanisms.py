@@ -201,15 +201,7 @@ def _figures(
 
 
 def add_mechanisms(run: Run, report: Report) -> None:
-    everything, settings = clusters(run.table("odds_by_item")), run.study["mechanisms"]
-    atp = everything["method"] == "atp"
-    items = everything[
-        ~atp
-        | (
-            (everything["component"] == settings["components"][0])
-            & (everything["top"] == max(settings["tops"]))
-        )
-    ]
+    items = clusters(run.table("odds_by_item"))
     keys = ["model", "method", "layer", *run.factors, "condition"]
     measures = {"odds": ("odds", "mean"), "accuracy": ("flipped", "mean"), "n_items": ("unit", "nunique")}
     report.tables["odds"] = odds = items.groupby(keys, sort=False, dropna=False, as_index=False).agg(
@@ -224,10 +216,12 @@ def add_mechanisms(run: Run, report: Report) -> None:
     report.tables["odds_by_seed"] = by_seed = best.groupby(
         [*keys, "seed"], sort=False, dropna=False, as_index=False
     ).agg(**measures)
-    first = everything[atp & (everything["seed"] == 0)]
-    report.tables["attribution"] = bases = interval(
-        first, "odds", ["model", "condition", "component", "top"], "unit"
-    )
+    bases = pd.DataFrame()
+    if "attribution_by_item" in run.tables:
+        patched = clusters(run.table("attribution_by_item"))
+        report.tables["attribution"] = bases = interval(
+            patched, "odds", ["model", "condition", "component", "top"], "unit"
+        )
     for model, part in best.groupby("model", sort=False):
         report.findings += _findings(run, str(model), part, items[items["model"] == model])
     explanation = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from wuglab.study.contrast.testing import Materials
 
 _PUSHED = ("diffmean", "probe", "pca", "kmeans", "lda", "random")
 _PAPER_PUSH = 50.0
+COMPONENT_ITEMS = 100
 _LABEL, _LEVEL = "<label>", "<level>"
 
 
@@ -84,33 +86,32 @@ class Protocol:
         later = regions[regions.index(self.materials.design.slot) :]
         return [Site(layer, region, component) for layer in layers for region in later]
 
-    def interventions(
-        self, model: Model, fitted: Result, bases: bool
-    ) -> tuple[pd.DataFrame, list[Intervention]]:
-        """Each direction as its method applies it. With `bases`, the top units of every component and
-        number."""
-        settings, found = self.settings, []
-        keys: list[tuple[str, int | None, str, int]] = []
-        methods: list[str] = list(settings.methods)
-        directions = [value for value in fitted.values() if isinstance(value, Direction)]
-        for d in sorted(directions, key=lambda d: (methods.index(d.method), d.site.layer)):
+    def circuit(self, model: Model, fitted: Result, component: str, top: int) -> Intervention:
+        units = fitted["units"][fitted["units"]["component"] == component]
+        return Intervention(circuit(model, self.unit_sites(model, component), units.head(top)))
+
+    def methods(self, model: Model, fitted: Result) -> tuple[pd.DataFrame, list[Intervention]]:
+        """Each method and layer, and its direction as that method applies it."""
+        settings, found = self.settings, {}
+        for d in (value for value in fitted.values() if isinstance(value, Direction)):
             push = settings.push or (_PAPER_PUSH if self.paper else float(fitted["_gaps"][d.site.layer]))
-            keys.append((d.method, d.site.layer, "residual", 0))
-            found.append(Intervention([d], "add", push) if d.method in _PUSHED else Intervention([d]))
-        for component in settings.components[: None if bases else 1] if "units" in fitted else []:
-            units = fitted["units"][fitted["units"]["component"] == component]
-            for top in settings.tops if bases else [max(settings.tops)]:
-                keys.append(("atp", None, component, top))
-                found.append(Intervention(circuit(model, self.unit_sites(model, component), units.head(top))))
-        return pd.DataFrame(keys, columns=["method", "layer", "component", "top"]).astype(
-            {"layer": "Int64"}
-        ), found
+            found[d.method, d.site.layer] = (
+                Intervention([d], "add", push) if d.method in _PUSHED else Intervention([d])
+            )
+        if "units" in fitted:
+            found["atp", -1] = self.circuit(model, fitted, settings.components[0], max(settings.tops))
+        keys = [key for method in settings.methods for key in sorted(found) if key[0] == method]
+        table = pd.DataFrame(keys, columns=["method", "layer"]).astype({"layer": "Int64"})
+        return table.assign(layer=table["layer"].mask(table["method"] == "atp")), [found[key] for key in keys]
 
     def odds(
-        self, pairs: Counterfactuals, fitted: Result, conditions: Sequence[str], bases: bool
+        self,
+        pairs: Counterfactuals,
+        conditions: Sequence[str],
+        keys: pd.DataFrame,
+        interventions: Sequence[Intervention],
     ) -> pd.DataFrame:
         """A row for each intervention, condition and item: the mean of its two directions."""
-        keys, interventions = self.interventions(pairs.model, fitted, bases)
         before, after = effects(pairs, interventions)
         kept = self.kept(before)
         items = pairs.table[kept][::2]
@@ -149,7 +150,7 @@ def fit_directions(model: Model, protocol: Protocol) -> Result:
         ):
             result[f"template{protocol.number}-{method}-layer{found.site.layer}"] = found
     development = protocol.pairs(model, "development", settings.development_items)
-    chosen_on = protocol.odds(development, result, ["real"], bases=False)
+    chosen_on = protocol.odds(development, ["real"], *protocol.methods(model, result))
     result["development_odds"] = chosen_on.groupby(["method", "layer"], sort=False, as_index=False)[
         "odds"
     ].mean()
@@ -170,11 +171,19 @@ def fit_directions(model: Model, protocol: Protocol) -> Result:
     return result
 
 
-def test_directions(
-    model: Model, protocol: Protocol, deal: int, bases: bool, fitted: Result, **learned: Result
-) -> Result:
+def test_directions(model: Model, protocol: Protocol, deal: int, fitted: Result, **learned: Result) -> Result:
     """On real words, or on one seed's words in each condition."""
-    pairs = protocol.pairs(
-        model, "test", protocol.settings.test_items, deal, by_condition(learned) if learned else None
-    )
-    return {"odds_by_item": protocol.odds(pairs, fitted, list(learned) or ["real"], bases)}
+    pairs = protocol.pairs(model, "test", protocol.settings.test_items, deal, by_condition(learned))
+    return {"odds_by_item": protocol.odds(pairs, list(learned) or ["real"], *protocol.methods(model, fitted))}
+
+
+def compare_components(model: Model, protocol: Protocol, fitted: Result, **learned: Result) -> Result:
+    """Attribution patching with each number of units of each component."""
+    if "units" not in fitted:
+        return {}
+    settings = protocol.settings
+    pairs = protocol.pairs(model, "test", min(settings.test_items, COMPONENT_ITEMS), 0, by_condition(learned))
+    keys = list(product(settings.components, settings.tops))
+    circuits = [protocol.circuit(model, fitted, *key) for key in keys]
+    table = pd.DataFrame(keys, columns=["component", "top"])
+    return {"attribution_by_item": protocol.odds(pairs, list(learned) or ["real"], table, circuits)}

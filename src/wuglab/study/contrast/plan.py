@@ -150,18 +150,32 @@ def _mechanisms(study: Spec, subject: Subject, words: list[dict[str, Job]]) -> I
         for seed, learned in enumerate(words[: settings.seeds or (1 if paper else _MATCHED_SEEDS)]):
             deal = seed if settings.test_items < study.pool else 0
             for needs in [{}, learned] if learned else [{}]:
-                bases = not (seed if needs else deal)
-                each = layers * len(settings.methods) / 2 + length * (
-                    2 + bases * len(settings.tops) * len(settings.components)
-                )
+                given, copies = {"fitted": fitted, **needs}, 2 * max(len(needs), 1)
+                labels = {"seed": seed, "template": number}
+                cost = Cost(copies * settings.test_items * (layers * len(settings.methods) / 2 + 2 * length))
                 yield Job(
                     mechanisms.test_directions,
                     subject,
-                    {"protocol": protocol, "deal": deal, "bases": bases},
-                    {"fitted": fitted, **needs},
-                    labels={"seed": seed, "template": number},
-                    cost=Cost(2 * settings.test_items * max(len(needs), 1) * each),
+                    {"protocol": protocol, "deal": deal},
+                    given,
+                    None,
+                    labels,
+                    cost,
                 )
+                if not seed and "atp" in settings.methods:
+                    circuits = len(settings.tops) * len(settings.components)
+                    cost = Cost(
+                        copies * min(settings.test_items, mechanisms.COMPONENT_ITEMS) * circuits * length
+                    )
+                    yield Job(
+                        mechanisms.compare_components,
+                        subject,
+                        {"protocol": protocol},
+                        given,
+                        None,
+                        labels,
+                        cost,
+                    )
 
 
 def plan(study: Spec, subject: Subject) -> list[Job]:

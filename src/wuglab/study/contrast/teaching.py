@@ -152,8 +152,10 @@ def words_in(result: Result) -> Words:
     return next(value for value in result.values() if isinstance(value, Words))
 
 
-def by_condition(learned: dict[str, Result]) -> Words:
+def by_condition(learned: dict[str, Result]) -> Words | None:
     """One seed's words in each condition, numbered as if they were seeds so that they share a tree."""
+    if not learned:
+        return None
     return replace(
         Words.stack([words_in(result) for result in learned.values()]), seeds=tuple(range(len(learned)))
     )

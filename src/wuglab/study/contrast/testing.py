@@ -69,7 +69,7 @@ def test_behaviour(
     model: Model, materials: Materials, templates: Sequence[str], count: int, deal: int, **learned: Result
 ) -> Result:
     """Each item in both levels: with real words, or with one seed's words in each condition."""
-    words = by_condition(learned) if learned else None
+    words = by_condition(learned)
     rows = [
         (
             number,
