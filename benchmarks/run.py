@@ -109,6 +109,23 @@ def through_command_line(file, out, peer):
     return ours, {"lm-eval": peer | {"seconds": start_up + peer["seconds"] * (len(ours["values"]) > 10)}}
 
 
+def scaling(file):
+    found = []
+    for count in (10_000, 100_000):
+        stimuli.agreement(count).to_csv(file, index=False)
+        found.append(
+            measure(kind="scoring", tool="wuglab", model=PYTHIA, work="pairs", file=str(file), peer_rows=0)
+        )
+    time_, memory = (
+        " to ".join(f"{each[key] / unit:.2f}" for each in found)
+        for key, unit in (("seconds", 1), ("peak", 1e9))
+    )
+    return (
+        f"From 10,000 pairs to 100,000 on pythia-70m, time goes from {time_} s, and peak memory from "
+        f"{memory} GB.\n"
+    )
+
+
 def other_cases():
     sweep = {
         "kind": "interventions",
@@ -185,9 +202,10 @@ def main():
                     *through_command_line(file, file.with_name("out.csv"), found["lm-eval"]),
                     rate,
                 )
+        growth = scaling(file) if wanted("Scaling") else ""
     for name, peer, order in filter(lambda case: wanted(case[0]), other_cases()):
         show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, rate)
-    print(f"\n`wuglab --help` takes {wall(finished, [*WUGLAB, '--help'])[1]:.2f} s.")
+    print(f"\n{growth}`wuglab --help` takes {wall(finished, [*WUGLAB, '--help'])[1]:.2f} s.")
 
 
 if __name__ == "__main__":

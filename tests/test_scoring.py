@@ -307,6 +307,11 @@ def test_unknown_tokens_are_flagged_and_a_tie_is_neither_right_nor_wrong():
     assert wuglab.accuracy(found)[["n", "ties"]].iloc[0].tolist() == [1, 1]
 
 
+def test_a_token_that_the_model_lacks_is_an_error():
+    with pytest.raises(wuglab.WuglabError, match="row 0: the model has no vector"):
+        wuglab.score(tiny.fresh("gpt2", vocab_size=300), ["A goat"])
+
+
 def test_overflow_stops_names_the_item_and_suggests_a_dtype():
     network, tokenizer = tiny.build("gpt2")
     for layer in (network.transformer.h[0].mlp.c_fc, network.transformer.h[0].mlp.c_proj):

@@ -43,7 +43,7 @@ class Space:
                 f"{model.name} is not a causal model, so it cannot learn new words. Use one that is."
             )
         self.model, self.names = model, tuple(names)
-        self._size = min(len(model.tokens.tokenizer), model.head.size, model.embedding.weight.shape[0])
+        self._size = model.tokens.known
         if anchors:
             self._ids = single_token_ids(model, anchors)
         else:

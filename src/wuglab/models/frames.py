@@ -28,11 +28,8 @@ def render_frame(tokenizer: Any, processor: Any, prompt: str, image: bool) -> st
         raise WuglabError("This model has no chat template. Leave out the chat prompt to score raw text.")
 
     def content(text: str, with_image: bool = False) -> Any:
-        return (
-            [{"type": "image"}] * with_image + [{"type": "text", "text": text}]
-            if owner is processor
-            else text
-        )
+        parts = [{"type": "image"}] * with_image + [{"type": "text", "text": text}]
+        return parts if owner is processor or image else text
 
     turns = [
         {"role": "user", "content": content(prompt, image)},

@@ -111,7 +111,7 @@ def make_tokens(network: Any, tokenizer: Any, processor: Any = None, image_split
         part.weight.shape[0] for part in (network.get_input_embeddings(), network.get_output_embeddings())
     ]
     pictures = processor and Pictures(processor, config.image_token_id, image_splitting)
-    return Tokens(tokenizer, config, kind_of(config), max(len(tokenizer), *rows), pictures)
+    return Tokens(tokenizer, config, kind_of(config), rows, pictures)
 
 
 def load_readers(

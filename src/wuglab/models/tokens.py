@@ -84,16 +84,21 @@ def _word_ids(text: str, given: Sequence[int | None], offsets: Sequence[tuple[in
 
 
 class Tokens:
-    """A model's tokenizer. It works on private copies, so the user's own is never changed."""
+    """A model's tokenizer. It works on private copies, so the user's own is never changed.
+
+    `rows` are the sizes of the model's two embedding matrices. Ids below `known` are in all three, and
+    those from `vocabulary` on are free for new words.
+    """
 
     def __init__(
-        self, tokenizer: Any, config: Any, kind: str, vocabulary: int, pictures: Pictures | None
+        self, tokenizer: Any, config: Any, kind: str, rows: Sequence[int], pictures: Pictures | None
     ) -> None:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise WuglabError(
                 "This model's tokenizer gives no character offsets. Use one with a tokenizer.json."
             )
-        self.tokenizer, self.kind, self.vocabulary, self.pictures = tokenizer, kind, vocabulary, pictures
+        self.tokenizer, self.kind, self.pictures = tokenizer, kind, pictures
+        self.known, self.vocabulary = min(len(tokenizer), *rows), max(len(tokenizer), *rows)
         self._processor = pictures and pictures.processor
         self._backends: dict[tuple[str, ...], Tokenizer] = {}
         self._specials = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
@@ -173,13 +178,17 @@ class Tokens:
         pictures = self._pictures(images or [None] * len(texts), frames, where)
         plain = {each: self.frame_text(each) for each in set(frames)}
         heads = [picture.tail if picture else plain[each] for picture, each in zip(pictures, frames)]
-        masked = self.kind == "masked"
+        masked, lacking = self.kind == "masked", self.known < len(self.tokenizer)
         encoded = []
         for at in range(0, len(texts), _BATCH):
             wholes = [head + text for head, text in zip(heads[at : at + _BATCH], texts[at : at + _BATCH])]
             for row, result in enumerate(backend.encode_batch(wholes, add_special_tokens=masked), at):
                 ids = [new.get(i, i) for i in result.ids] if new else result.ids
                 offsets, skip, picture, frame = result.offsets, len(heads[row]), pictures[row], frames[row]
+                if lacking and any(self.known <= i < self.vocabulary for i in ids):
+                    raise WuglabError(
+                        f"{where(row)}: the model has no vector for one of this text's tokens. Check that the tokenizer is the model's own."
+                    )
                 first, last = 0, len(ids)
                 if masked:
                     own = [i for i, sequence in enumerate(result.sequence_ids) if sequence is not None]

@@ -20,7 +20,7 @@ _SETTING = ["model", "labels", "language", "construction", "layer", "position"]
 
 
 def _slopes(steered: pd.DataFrame) -> pd.DataFrame:
-    """The shift per unit of alpha for the fitted direction, and the steepest that a random one gave.
+    """The shift per unit of alpha for the fitted direction, and the steepest random one in its cell.
 
     The interval is widened for the number of layers and positions tried in its cell.
     """
@@ -36,9 +36,8 @@ def _slopes(steered: pd.DataFrame) -> pd.DataFrame:
         interval(part, "slope", _SETTING, WORDS, level=1 - 0.05 / len(part[_SETTING].drop_duplicates()))
         for _, part in slopes[slopes["draw"] == 0].groupby(_SETTING[:4], sort=False)
     )
-    chance = (
-        slopes[slopes["draw"] > 0].groupby([*_SETTING, "draw"])["slope"].mean().abs().groupby(_SETTING).max()
-    )
+    random = slopes[slopes["draw"] > 0].groupby([*_SETTING, "draw"])["slope"].mean()
+    chance = random.abs().groupby(_SETTING[:4]).max()
     found = fitted.astype({"layer": int}).merge(chance.rename("steepest_random").reset_index())
     return found.assign(steers=found["low"] > found["steepest_random"])
 
@@ -102,9 +101,9 @@ def _findings(run: Run, slopes: pd.DataFrame | None) -> Iterator[str]:
                     else "does not steer the preference reliably more than random directions do"
                 )
                 text += (
-                    f" Pushing along it {verdict}: at best {bounded(best, 3)} nats for each unit of alpha, "
-                    f"at layer {best['layer']} and the {best['position']}, against at most "
-                    f"{number(best['steepest_random'], 3)} for a random direction."
+                    f" Pushing along a difference of means {verdict}: at best {bounded(best, 3)} nats for "
+                    f"each unit of alpha, at layer {best['layer']} and the {best['position']}, against at "
+                    f"most {number(best['steepest_random'], 3)} for a random direction."
                 )
         yield lead + text
 

@@ -28,7 +28,7 @@ _LABEL, _LEVEL = "<label>", "<level>"
 
 
 def layers_of(settings: Mechanisms, count: int) -> list[int]:
-    chosen = settings.layers or [min(1, count - 1), *range(5, count, 5), count - 1]
+    chosen = settings.layers or [int(count > 2), *range(5, count, 5), count - 1]
     return sorted({layer % count for layer in chosen})
 
 
