@@ -11,14 +11,16 @@ BATCH_SIZES, TRIAL_ROWS = (16, 64, 256), 128
 
 
 def counting_products():
-    """A list whose one entry counts the operations of wuglab's matrix products from now on."""
+    """The operations and seconds of wuglab's matrix products, counted from now on."""
     from wuglab.engine import kernels
 
-    counted, product = [0], kernels._onednn
+    counted, product = {"operations": 0, "in_products": 0}, kernels._onednn
 
     def counting(x, weight, bias):
-        counted[0] += 2 * x.numel() * weight.shape[0]
-        return product(x, weight, bias)
+        seconds, result = timed(product, x, weight, bias)
+        counted["operations"] += 2 * x.numel() * weight.shape[0]
+        counted["in_products"] += seconds
+        return result
 
     kernels._onednn = counting
     return counted
@@ -42,7 +44,7 @@ def scoring(tool, model, work, file, peer_rows, batch=None):
     if tool == "wuglab":
         counted = counting_products()
         seconds, values = timed(score, table, None)
-        return {"seconds": seconds, "values": values, "operations": counted[0]}
+        return {"seconds": seconds, "values": values, **counted}
     trial = table[: TRIAL_ROWS if work != "masked" else 12]
     best = min(BATCH_SIZES, key=lambda size: timed(score, trial, size)[0])
     seconds, values = timed(score, table[:peer_rows], best)

@@ -44,7 +44,7 @@ def measure(**order):
     )
 
 
-def show(name, ours, peers, rate):
+def show(name, ours, peers, rates):
     def cell(tool, found):
         batch = f", batch {found['batch']}" if "batch" in found else ""
         return f"{tool} {found['seconds']:,.1f} s ({found['seconds'] / ours['seconds']:.1f}×{batch})"
@@ -54,7 +54,10 @@ def show(name, ours, peers, rate):
         np.abs(np.subtract(found["values"], ours["values"][: len(found["values"])])).max()
         for found in peers.values()
     )
-    share = f"{ours['operations'] / ours['seconds'] / rate:.0%}" if ours.get("operations") else "–"
+    share = "–"
+    if ours.get("operations"):
+        shares = [ours["operations"] / ours["seconds"] / rate for rate in rates]
+        share = " / ".join(f"{part:.0%}" for part in [*shares, ours["in_products"] / ours["seconds"]])
     memory = f"{ours['peak'] / 1e9:.1f} / {fastest['peak'] / 1e9:.1f}" if "peak" in ours else "–"
     cells = [
         name,
@@ -170,14 +173,13 @@ def main():
     def wanted(name):
         return any(text in name for text in arguments.only)
 
-    default, best = measure(kind="rate", tool="wuglab")["values"]
-    rate = max(default, best)
+    default, best = rates = measure(kind="rate", tool="wuglab")["values"]
     print(
         f"Matrix products: {default / 1e9:.0f} GFLOP/s by torch's default route, {best / 1e9:.0f} by "
         "wuglab's.\n"
     )
     print(
-        "| Work | wuglab | Peers | Against the fastest | Share of the rate | Peak GB, ours / peer's | "
+        "| Work | wuglab | Peers | Against the fastest | Shares | Peak GB, ours / peer's | "
         "Largest difference |"
     )
     print("|---" * 7 + "|")
@@ -195,16 +197,16 @@ def main():
                 "peer_rows": PEER_ROWS,
             }
             found = {peer: measure(tool=peer, **order) for peer in peers}
-            show(name, measure(tool="wuglab", **order), found, rate)
+            show(name, measure(tool="wuglab", **order), found, rates)
             if name.endswith((" 10", " 10,000")):
                 show(
                     f"{name}, command line",
                     *through_command_line(file, file.with_name("out.csv"), found["lm-eval"]),
-                    rate,
+                    rates,
                 )
         growth = scaling(file) if wanted("Scaling") else ""
     for name, peer, order in filter(lambda case: wanted(case[0]), other_cases()):
-        show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, rate)
+        show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, rates)
     print(f"\n{growth}`wuglab --help` takes {wall(finished, [*WUGLAB, '--help'])[1]:.2f} s.")
 
 
