@@ -11,7 +11,7 @@ from wuglab.study.files import load_study
 def agreement(count):
     """The wug study's items, at every number of attractors, in random order."""
     study = load_study("wug")
-    design, each = study.design, max(count // 8 + 1, 700)
+    design, each = study.design, max(count // 5, 700)
     rows = [
         design.pair(template.text, item, level)
         for template in study.templates
