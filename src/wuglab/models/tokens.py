@@ -187,7 +187,8 @@ class Tokens:
                 offsets, skip, picture, frame = result.offsets, len(heads[row]), pictures[row], frames[row]
                 if lacking and any(self.known <= i < self.vocabulary for i in ids):
                     raise WuglabError(
-                        f"{where(row)}: the model has no vector for one of this text's tokens. Check that the tokenizer is the model's own."
+                        f"{where(row)}: the model has no vector for one of this text's tokens. Check that "
+                        "the tokenizer is the model's own."
                     )
                 first, last = 0, len(ids)
                 if masked:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from wuglab.report.page import Report, Section, Table, bounded, listed, number
+from wuglab.report.page import Report, Section, Table, bounded, number
 from wuglab.report.scope.behaviour import add_behaviour
 from wuglab.report.scope.mechanisms import add_mechanisms
 from wuglab.report.scope.run import Run
@@ -56,7 +56,7 @@ def _competence(run: Run) -> Iterator[str]:
         )
         yield (
             f"{row['model']} fails the competence check in {language}, so no conclusion is drawn for "
-            f"{language}: {listed(reasons)}."
+            f"{language}: {'; '.join(reasons)}."
         )
 
 
