@@ -54,9 +54,10 @@ def reading_options(
     start: str, renamed: Sequence[str] | None, words: Path | None = None, **others: Any
 ) -> dict[str, Any]:
     """The options of a `Reader`, checked before any model is loaded."""
+    from wuglab.models.tokens import STARTS
     from wuglab.stimuli.columns import NAMES
 
-    require_choice("start", start, ("auto", "none", "space"))
+    require_choice("start", start, STARTS)
     columns = {}
     for pair in renamed or []:
         ours, equals, theirs = pair.partition("=")

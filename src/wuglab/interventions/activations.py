@@ -11,7 +11,14 @@ from wuglab.engine import stream
 from wuglab.engine.queries import scorable
 from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError, require_choice
-from wuglab.interventions.edits import HOWS, Intervention, columns_of, point_of, with_residuals
+from wuglab.interventions.edits import (
+    HOWS,
+    Intervention,
+    accepted_sites,
+    columns_of,
+    point_of,
+    with_residuals,
+)
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
 from wuglab.scoring.items import Item, Reader, key_columns
 from wuglab.store.values import Direction, Site
@@ -72,10 +79,7 @@ def steered(
 
     Each `group` consecutive items get their edits at the same tokens, and so share what they can.
     """
-    directions = [direction for each in interventions for direction in each.directions]
-    for direction in {direction.fingerprint: direction for direction in directions}.values():
-        reader.model.accept(direction)
-    sites = [direction.site for direction in directions]
+    sites = accepted_sites(reader.model, interventions)
     averaged = [d for each in interventions if each.how == "mean" for d in each.directions]
     whole = [Site(d.site.layer, d.site.region, d.site.component, d.site.position) for d in averaged]
     centres = {

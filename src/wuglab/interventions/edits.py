@@ -41,6 +41,14 @@ class Intervention:
         return torch.tensor(direction.basis[0] * (direction.gap if self.strength is None else self.strength))
 
 
+def accepted_sites(model: Model, interventions: Sequence[Intervention]) -> list[Site]:
+    """The sites of all the directions. One that was fitted on another model is refused."""
+    directions = [direction for each in interventions for direction in each.directions]
+    for direction in {direction.fingerprint: direction for direction in directions}.values():
+        model.accept(direction)
+    return [direction.site for direction in directions]
+
+
 def point_of(model: Model, site: Site) -> Point:
     return model.layer(site.layer), site.component
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import Intervention, projection
+from wuglab.interventions.edits import Intervention, accepted_sites, projection
 from wuglab.store.values import Direction
 
 _REQUESTS = 8192
@@ -61,10 +61,7 @@ def _edited(
 def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tuple[np.ndarray, np.ndarray]:
     """Each base's preference for the source's label: `[examples]` unedited, and `[interventions,
     examples]`."""
-    directions = [direction for each in interventions for direction in each.directions]
-    for direction in {direction.fingerprint: direction for direction in directions}.values():
-        pairs.model.accept(direction)
-    sites = [direction.site for direction in directions]
+    sites = accepted_sites(pairs.model, interventions)
     centres = {
         d: torch.cat(
             [part.traced(sites).values(d.site, part.texts[:, BASE, BASE])[0] for part in pairs.parts(sites)]
