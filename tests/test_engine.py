@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import wuglab
-from wuglab.engine import layout, stream
+from wuglab.engine import kernels, layout, stream
 from wuglab.engine.forest import Chain, Forest
 from wuglab.engine.queries import Query
 
@@ -114,6 +114,44 @@ def test_a_forest_has_one_node_for_each_distinct_prefix(seqs):
     for s, path in zip(seqs, paths):
         assert tuple(forest.token[node] for node in path) == s
         assert forest.ancestors(path[-1]) == path[-2::-1]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "gpt_neox", "qwen3", "cohere", "gemma2"])
+@given(seqs=sequences, budget=st.sampled_from([2, 7, 1024]), rows=st.sampled_from([1, 768]), data=st.data())
+def test_reading_few_tokens_gives_them_their_ordinary_scores(family, seqs, budget, rows, data):
+    model = tiny.model(family)
+    places = [data.draw(st.integers(0, len(s) - 2)) for s in seqs]
+    queries = [Query(s[:-1], None, 0, [p], [s[p + 1]], [i], 1) for i, (s, p) in enumerate(zip(seqs, places))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(model, "budget", budget)
+        patch.setattr(stream, "_HEAD_ROWS", rows)
+        found = stream.totals(model, queries, len(seqs))
+    expected = [tiny.plain_tokens(model, list(s))[p] for s, p in zip(seqs, places)]
+    np.testing.assert_allclose(found, expected, atol=1e-4, rtol=0)
+
+
+def test_the_last_blocks_mlp_gets_only_the_tokens_that_are_read():
+    model, seen = tiny.model("llama"), []
+    table = pd.DataFrame({"sentence_good": ["The old teacher is"], "sentence_bad": ["The old teacher are"]})
+    first, last = (
+        block.mlp.down_proj.register_forward_pre_hook(lambda _, args: seen.append(args[0].shape[:2].numel()))
+        for block in (model.blocks[0], model.blocks[-1])
+    )
+    with first, last:
+        wuglab.pairs(model, table)
+    assert seen == [len(tiny.ids_of(model, "The old teacher")), 1]
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("route", [kernels.by_onednn, torch.nn.functional.linear])
+def test_either_route_for_products_gives_the_same_values_and_gradients(route, monkeypatch):
+    monkeypatch.setattr(kernels, "product", route)
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(2, 5, 8, requires_grad=True), torch.randn(8, 6).T, torch.randn(6)
+    found, expected = kernels.linear(x, weight, bias), x @ weight.T + bias
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x)[0] for y in (found, expected)))
+    assert_matches_plain(tiny.model("gpt2"), [(20, 21, 22), (20, 21, 20, 22)])
 
 
 def test_slabs_change_nothing(monkeypatch):

@@ -41,7 +41,7 @@ MODULES = {
     "idefics3": ("model.text_model.layers", *_LLAMA),
     "qwen3_vl": ("model.language_model.layers", *_LLAMA),
     "gemma3": ("model.language_model.layers", *_LLAMA),
-    "bert": ("bert.encoder.layer",),
+    "bert": ("bert.encoder.layer", "attention.output.dense", "intermediate.dense", "output.dense"),
 }
 COMPONENTS = ["residual", "heads", "mlp_pre", "mlp_post"]
 
@@ -200,8 +200,9 @@ def test_an_edit_after_an_image(family, images):
         )
 
 
-def test_a_masked_model_reads_and_edits_its_residual_stream():
-    model, site = tiny.model("bert"), Site(1, "subject")
+@pytest.mark.parametrize("component", COMPONENTS)
+def test_a_masked_models_reads_and_edits_equal_a_plain_hook(component):
+    model, site = tiny.model("bert"), Site(1, "subject", component)
     tokenizer, seen = model.tokens.tokenizer, []
     base, source = (tokenizer(f"The {noun} near the lake [MASK]")["input_ids"] for noun in ("cat", "cats"))
     with plain_hook(model, "bert", site, lambda x: seen.append(x) or x):

@@ -15,6 +15,8 @@ from wuglab.engine.head import Vectors
 from wuglab.engine.layout import Layout
 from wuglab.engine.model import Model, Point
 
+_MOST_READ = 0.9  # past this share, picking the nodes out costs more than it saves
+
 Tap = Callable[[Tensor, range], Tensor | None]
 """Sees the activations `[nodes, width]` of some nodes, and may return others in their place."""
 
@@ -30,12 +32,13 @@ class Resume:
 
 @dataclass(frozen=True)
 class Extras:
-    """What a run does besides computing."""
+    """What a run does besides computing. With `read`, only the nodes that it marks get true final states."""
 
     vectors: Vectors | None = None
     taps: Mapping[Point, Tap] = field(default_factory=dict)
     resume: Resume | None = None
     stop_after: int | None = None
+    read: np.ndarray | None = None
 
 
 def until_head(model: Model, inputs: dict[str, Any]) -> Tensor | None:
@@ -77,6 +80,15 @@ class Pass:
         values = self._gather(grid)
         changed = tap(values, self.nodes[: len(values)])
         return grid if changed is None else self._scatter(grid, changed)
+
+    def _only_at(self, places: Tensor, own: Callable[[Tensor], Tensor], grid: Tensor) -> Tensor:
+        """A module that takes each token alone, run on some of them. The others get zeros."""
+        if grid.shape[:2] != self.layout.tokens.shape:  # a model that feeds it in chunks
+            return own(grid)
+        values = own(grid.flatten(0, 1)[places.to(grid.device)][None])[0]
+        whole = values.new_zeros(*grid.shape[:2], values.shape[1])
+        whole.flatten(0, 1)[places.to(values.device)] = values
+        return whole
 
     def _resumed(
         self,
@@ -132,6 +144,14 @@ class Pass:
                 below = zip(range(entries[-1] + 1), model.blocks)
                 stack.enter_context(
                     hooks.forwards({b: partial(self._resumed, entries, i, b.forward) for i, b in below})
+                )
+            if (
+                extras.read is not None
+                and (read := extras.read[self.nodes.start : self.nodes.stop]).mean() < _MOST_READ
+            ):
+                places = self.layout.places[np.flatnonzero(read)]
+                stack.enter_context(
+                    hooks.forwards({m: partial(self._only_at, places, m.forward) for m in model.tail})
                 )
             for point, tap in extras.taps.items():
                 stack.enter_context(model.tap(point, partial(self._tapped, tap)))

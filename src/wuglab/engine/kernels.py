@@ -1,10 +1,12 @@
 """Faster kernels for the same float32 arithmetic.
 
-torch sends float32 products on x86 to MKL, which leaves the widest vector units of AMD processors idle.
-It also ships oneDNN, which uses them.
+torch sends float32 products on x86 to MKL, which leaves AVX-512 idle on AMD's processors. It also ships
+oneDNN, which is twice as fast on those, and slower on the ones without AVX-512.
 """
 
+import ctypes
 import math
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -14,32 +16,37 @@ from torch.nn import functional
 from transformers.activations import FastGELUActivation, GELUTanh, NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-_ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-)
-
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SLOPE = torch.tensor(math.sqrt(8 / math.pi))
 
 
-def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def by_onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
+    """Chosen by the processor and never by timing, so that a machine always gives the same numbers."""
+    amd = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return by_onednn if amd and wide and hasattr(torch.ops.mkldnn, "_linear_pointwise") else functional.linear
+
+
+product = _route()
 
 
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return _onednn(x, weight, bias)
+        return product(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _onednn(gradient, ctx.weight.T, None), None, None
+        return product(gradient, ctx.weight.T, None), None, None
 
 
 def _suits(weight: Tensor) -> bool:
-    return _ONEDNN and weight.is_cpu and weight.dtype == torch.float32
+    return weight.is_cpu and weight.dtype == torch.float32
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -47,9 +54,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not (_suits(weight) and x.numel()):
         return functional.linear(x, weight, bias)
     if not torch.is_grad_enabled():
-        return _onednn(x, weight, bias)
+        return product(x, weight, bias)
     weight, bias = weight.detach(), bias if bias is None else bias.detach()
-    return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else _onednn(x, weight, bias)
+    return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else product(x, weight, bias)
 
 
 def _gelu(x: Tensor) -> Tensor:
@@ -60,9 +67,11 @@ def _gelu(x: Tensor) -> Tensor:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands freed activations back to the system, and every layer then faults them in again. Having
-    once freed a block of nearly 32 MB, it keeps blocks up to that size. Other allocators are unaffected."""
-    torch.empty(2**25 - 2**17, dtype=torch.uint8, device="cpu")
+    """glibc hands freed activations back to the system, and every layer then faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
 
 
 def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:

@@ -12,7 +12,7 @@ from wuglab.engine.forest import Forest
 from wuglab.engine.memory import Memory, TreeCache
 from wuglab.engine.model import Model
 
-_ROW = 32
+_ROW = 16
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,10 @@ class Model:
         self.context = families.context_length(config, tokenizer)
         self.embedding = network.get_input_embeddings()
         self.blocks = self._find_blocks()
-        self.budget = 512 if self.device.type == "cpu" else 16384
+        stock = type(self.blocks[-1]).__module__.startswith("transformers.")
+        self.tail = [self.blocks[-1].get_submodule(name) for name in self.family.tokenwise if stock]
+        """Modules of the last block that only the tokens which the head reads have any need of."""
+        self.budget = 1536 if self.device.type == "cpu" else 16384
         """The most tokens in one forward pass. It is halved whenever memory runs out."""
         self.prefills: OrderedDict[Any, Any] = OrderedDict()
         self._modules = list(network.modules())
@@ -80,6 +83,11 @@ class Model:
     @property
     def dtype(self) -> torch.dtype:
         return self.embedding.weight.dtype
+
+    @property
+    def gradient_budget(self) -> int:
+        """The most tokens in a pass that keeps its activations for a gradient."""
+        return self.budget // 2
 
     @property
     def tied(self) -> bool:

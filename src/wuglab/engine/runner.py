@@ -126,7 +126,8 @@ class Runner:
         if self.model.kind == "seq2seq":  # its rows are as long as what the encoder reads
             budget = max(1, budget * 8 // max(8, *map(len, forest.context[start : start + budget])))
         if cuts is None:
-            return range(start, min(start + budget, limit))
+            passes = -(-(limit - start) // budget)  # of equal size, since a small last one would be slow
+            return range(start, start + (limit - start) // passes)
         return range(start, cuts[max(bisect_right(cuts, start + budget) - 1, bisect_right(cuts, start))])
 
     def _worth_keeping(self, forest: Forest, nodes: range) -> Sequence[int]:

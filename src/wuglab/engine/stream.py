@@ -21,6 +21,7 @@ from wuglab.models.tokens import Encoded
 
 _SLAB_TOKENS = 2**19
 _FULL_ROWS = 128
+_HEAD_ROWS, _HEAD_PASSES = 768, 16
 
 Where = Callable[[int], str]
 
@@ -73,6 +74,26 @@ def _passes(model: Model, forest: Forest, extras: Extras) -> Iterator[tuple[rang
             done = nodes.stop
 
 
+def _for_head(
+    model: Model, forest: Forest, vectors: Vectors | None, needed: np.ndarray
+) -> Iterator[tuple[range, Tensor]]:
+    """Stretches of nodes with the final states of the `needed` ones. The head is slow on few rows, so a
+    stretch joins several passes."""
+    read = np.zeros(len(forest), dtype=bool)
+    read[needed] = True
+    joined = range(0)
+    waiting: list[Tensor] = []
+    for nodes, states in _passes(model, forest, Extras(vectors, read=read)):
+        full = len(waiting) == _HEAD_PASSES or read[joined.start : joined.stop].sum() >= _HEAD_ROWS
+        if waiting and (full or joined.stop < nodes.start):  # a picture's tokens lie between
+            yield joined, torch.cat(waiting)
+            waiting = []
+        joined = range(joined.start if waiting else nodes.start, nodes.stop)
+        waiting.append(states)
+    if waiting:
+        yield joined, torch.cat(waiting)
+
+
 @torch.no_grad()
 def totals(
     model: Model,
@@ -86,7 +107,7 @@ def totals(
     for slab in _slabs(queries):
         forest, paths = plant(model, slab, vectors)
         sums = Sums(model, slab, paths, vectors)
-        for nodes, states in _passes(model, forest, Extras(vectors)):
+        for nodes, states in _for_head(model, forest, vectors, sums.nodes):
             outputs, values = sums.part(nodes, states)
             require_finite(model, values.numpy(), where, outputs)
             result.index_add_(0, outputs, values)
@@ -102,7 +123,7 @@ def read_states(
         forest, paths = plant(model, slab, vectors)
         terms = list_terms(slab, paths)[0]
         terms = terms[:, np.argsort(terms[NODE], kind="stable")]
-        for nodes, states in _passes(model, forest, Extras(vectors)):
+        for nodes, states in _for_head(model, forest, vectors, terms[NODE]):
             here = terms[:, within(terms, nodes)]
             for start in range(0, here.shape[1], _FULL_ROWS):
                 some = here[:, start : start + _FULL_ROWS]

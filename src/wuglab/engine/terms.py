@@ -64,6 +64,11 @@ class Sums:
         self._norms, self._norm_weights = _collect(terms[:TARGET], weights)
         self._sets = boundary_sets(model) if (self._logits[TARGET] < 0).any() else None
 
+    @property
+    def nodes(self) -> np.ndarray:
+        """Those whose states are needed."""
+        return np.union1d(self._logits[NODE], self._norms[NODE])
+
     def part(self, nodes: range, states: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs that these nodes add to, and what they add, in float64."""
         head, vectors, vocabulary = self._model.head, self._vectors, self._model.vocabulary

@@ -20,7 +20,7 @@ def attribute(pairs: Counterfactuals, sites: Sequence[Site]) -> list[np.ndarray]
     source's label. That is the derivative of the odds with respect to how much of the unit is
     interchanged."""
     longest = max(traced_tokens(pairs.reader, item) for item in pairs.items)
-    step = max(1, pairs.model.budget // (2 * longest))
+    step = max(1, pairs.model.gradient_budget // (2 * longest))
     sums: list[torch.Tensor] = []
     for start in range(0, len(pairs), step):
         part = pairs if step >= len(pairs) else pairs.select(slice(start, start + step))

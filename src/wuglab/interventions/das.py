@@ -52,7 +52,7 @@ def das(
         recomputed = sum(first.tokens.start - min(first.places(site), default=0) for site in sites) // len(
             sites
         )
-    size = max(1, model.budget // (batch * max(recomputed, 1)))
+    size = max(1, model.gradient_budget // (batch * max(recomputed, 1)))
     with progress.task("DAS", len(sites) * steps) as advance:
         for start in range(0, len(sites), size):
             together = range(len(sites))[start : start + size]

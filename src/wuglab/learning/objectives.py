@@ -52,7 +52,7 @@ class Objectives:
             for text in chosen
         ]
         losses, gradient = torch.zeros(len(rows), dtype=torch.float64), torch.zeros_like(rows)
-        step = max(1, self.space.model.budget // max(len(text.own) for text in texts))
+        step = max(1, self.space.model.gradient_budget // max(len(text.own) for text in texts))
         for start in range(0, len(requests), step):
             part = self._trace.totals(requests[start : start + step], vectors=self.space.vectors(rows))
             gradient += torch.autograd.grad(part.sum(), rows)[0]

@@ -9,21 +9,34 @@ class Family:
     """Whether a family takes a prefix tree, and where its components are inside a block.
 
     `heads` and `mlp_post` are the inputs of the modules named, and `mlp_pre` is the output of its module.
+    `tokenwise` names modules whose output for a token reaches no other token within the block.
     """
 
     tree: bool
     heads: str
     mlp_pre: str
     mlp_post: str
+    tokenwise: tuple[str, ...] = ()
 
 
-_LLAMA = Family(True, "self_attn.o_proj", "mlp.gate_proj", "mlp.down_proj")
-_NEOX = Family(True, "attention.dense", "mlp.dense_h_to_4h", "mlp.dense_4h_to_h")
+_GUESS = Family(True, "self_attn.o_proj", "mlp.gate_proj", "mlp.down_proj")
+_LLAMA = replace(_GUESS, tokenwise=("self_attn.q_proj", "self_attn.o_proj", "mlp"))
+_BERT = Family(
+    False,
+    "attention.output.dense",
+    "intermediate.dense",
+    "output.dense",
+    ("attention.self.query", "attention.output.dense", "intermediate", "output.dense"),
+)
 
 FAMILIES = {
-    "gpt2": Family(True, "attn.c_proj", "mlp.c_fc", "mlp.c_proj"),
-    "gpt_neox": _NEOX,
-    "bloom": replace(_NEOX, tree=False, heads="self_attention.dense"),  # ALiBi counts places in the row
+    "gpt2": Family(True, "attn.c_proj", "mlp.c_fc", "mlp.c_proj", ("attn.c_proj", "mlp")),
+    "gpt_neox": Family(
+        True, "attention.dense", "mlp.dense_h_to_4h", "mlp.dense_4h_to_h", ("attention.dense", "mlp")
+    ),
+    # ALiBi counts places in the row, so it takes no tree.
+    "bloom": Family(False, "self_attention.dense", "mlp.dense_h_to_4h", "mlp.dense_4h_to_h"),
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta"), _BERT),
     **dict.fromkeys(("llama", "qwen2", "qwen3", "gemma2", "gemma3_text", "cohere"), _LLAMA),
     **dict.fromkeys(("idefics3", "qwen3_vl", "gemma3"), _LLAMA),
 }
@@ -39,14 +52,14 @@ def family_of(config: Any) -> Family:
     layers = set(getattr(text, "layer_types", None) or ())
     # A short check would not reach the edge of a window, so a family with one gets no tree.
     local = any(getattr(text, name, None) for name in _WINDOW_SETTINGS) or layers - {"full_attention"}
-    return replace(_LLAMA, tree=not local)
+    return replace(_GUESS, tree=not local)
 
 
 def trusted(config: Any) -> bool:
-    """Whether a model is of a listed family, and attends as that family does."""
+    """Whether a model is of a listed causal family, and attends as that family does."""
     text = config.get_text_config()
     looks_ahead = getattr(text, "use_bidirectional_attention", False) or not getattr(text, "is_causal", True)
-    return config.model_type in FAMILIES and not looks_ahead
+    return FAMILIES.get(config.model_type, _BERT) is not _BERT and not looks_ahead
 
 
 def kind_of(config: Any) -> str:
