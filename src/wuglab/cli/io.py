@@ -1,7 +1,10 @@
 """Options and output that the scoring commands share."""
 
+import gc
 import os
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -110,11 +113,24 @@ def check_outputs(
                 raise WuglabError(f"Cannot write to {path}: {folder} is not a folder that you can write in.")
 
 
-def load(name: str, revision: str | None, device: str, dtype: str) -> Any:
-    from wuglab.models.identity import find_config, split_revision
+@cache
+def _import_engine() -> None:
+    """torch and transformers make a million lasting objects as they are imported. The collector would go
+    through them many times on the way, and again at exit."""
+    gc.disable()
+    try:
+        import_module("wuglab.engine.loading")
+        import_module("transformers.modeling_utils")
+        gc.freeze()
+    finally:
+        gc.enable()
 
-    model, named = split_revision(name)
-    find_config(model, revision or named)  # before torch is imported
+
+def load(name: str, revision: str | None, device: str, dtype: str) -> Any:
+    from wuglab.models.identity import locate
+
+    locate(name, revision)  # before torch is imported
+    _import_engine()
     loaded = wuglab.load(name, revision=revision, device=device, dtype=dtype)
     if loaded.kind == "masked":
         progress.say(f"{name} is a masked model, so its scores are pseudo-log-likelihoods.")

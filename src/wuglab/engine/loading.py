@@ -12,7 +12,7 @@ from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
 from wuglab.models import loading
 from wuglab.models.families import trusted
-from wuglab.models.identity import split_revision
+from wuglab.models.identity import locate, split_revision
 
 
 def load(
@@ -34,17 +34,17 @@ def load(
     if isinstance(model, Model):
         return model
     if isinstance(model, str | Path):
-        name, named = split_revision(str(model))
-        name, revision = str(Path(name).expanduser()) if name.startswith("~") else name, revision or named
-        network = loading.load_network(name, revision, device, dtype, trust_remote_code)
+        revision = revision or split_revision(str(model))[1]
+        name, pinned = locate(str(model), revision)
+        network = loading.load_network(name, pinned, device, dtype, trust_remote_code)
     else:
-        network, name = model, getattr(model, "name_or_path", "")
+        network, name, pinned = model, getattr(model, "name_or_path", ""), revision
         if not hasattr(network, "config") or not (name or tokenizer or processor):
             raise WuglabError(
                 "Give load() a hub name, a folder, or a transformers model with its tokenizer=."
             )
     if tokenizer is None and processor is None:
-        tokenizer, processor = loading.load_readers(name, revision, network.config, trust_remote_code)
+        tokenizer, processor = loading.load_readers(name, pinned, network.config, trust_remote_code)
     elif tokenizer is None:
         tokenizer = processor.tokenizer
     label = (name or type(network).__name__) + (f"@{revision}" if revision else "")

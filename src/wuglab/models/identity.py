@@ -14,9 +14,9 @@ def split_revision(name: str) -> tuple[str, str | None]:
     return (model, revision) if mark and not Path(name).exists() else (name, None)
 
 
-def find_config(name: str, revision: str | None = None) -> Path:
+def _find_config(name: str, revision: str | None) -> Path:
     """The model's `config.json`, downloaded if need be."""
-    folder = Path(name).expanduser()
+    folder = Path(name)
     if (folder / "config.json").is_file():
         return folder / "config.json"
     if folder.is_absolute() or name.startswith(".") or folder.is_file():
@@ -36,11 +36,24 @@ def find_config(name: str, revision: str | None = None) -> Path:
         ) from None
 
 
+def locate(name: str, revision: str | None = None) -> tuple[str, str | None]:
+    """The model and the revision to ask transformers for. A hub's revision is tied to the commit that it
+    names now, so that every file is of that commit and the hub need not be asked again."""
+    model, named = split_revision(name)
+    model, revision = str(Path(model).expanduser()) if model.startswith("~") else model, revision or named
+    folder = _find_config(model, revision).parent
+    if folder == Path(model):
+        return model, None
+    from huggingface_hub import ResolvedRevision
+
+    return model, ResolvedRevision(folder.name, revision, model)
+
+
 def revision_of(name: str) -> str:
     """The hub's commit, or for a folder a hash of the model's files."""
-    model, revision = split_revision(name)
-    folder = find_config(model, revision).parent
-    if folder != Path(model).expanduser():
+    model, revision = locate(name)
+    folder = _find_config(model, revision).parent
+    if revision:
         return folder.name
     digest = hashlib.sha256()
     for file in sorted(folder.iterdir()):

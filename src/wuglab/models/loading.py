@@ -11,7 +11,6 @@ from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of
 from wuglab.models.frames import Pictures
-from wuglab.models.identity import find_config
 from wuglab.models.tokens import Tokens
 
 _AUTO_CLASSES = {
@@ -47,7 +46,6 @@ def _reading(name: str) -> Iterator[None]:
 
 def outline(name: str, revision: str | None = None, trust_remote_code: bool = False) -> Any:
     """The model without its weights, for its kind and size."""
-    find_config(name, revision)
     with _reading(name), torch.device("meta"):
         config = transformers.AutoConfig.from_pretrained(
             name, revision=revision, trust_remote_code=trust_remote_code

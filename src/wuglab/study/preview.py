@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from wuglab.errors import WuglabError
-from wuglab.models.identity import find_config, split_revision
+from wuglab.models.identity import locate
 from wuglab.study.files import kind_module
 from wuglab.study.jobs import Subject, with_needs
 from wuglab.study.spec import Study
@@ -66,12 +66,11 @@ def _estimate(study: Study, subject: Subject, empty: Any) -> Iterator[str]:
 def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
     """Lines to show. A model that only the file names may be out of reach, as on a laptop away from its
     cluster."""
-    reachable = []
+    reachable = {}
     notes = []
     for name in study.model:
         try:
-            find_config(*split_revision(name))
-            reachable.append(name)
+            reachable[name] = locate(name)
         except WuglabError as error:
             if models_asked_for:
                 raise
@@ -80,13 +79,13 @@ def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
     samples = kind_module(study.kind, "spec").samples(study)
     if not reachable:
         yield from (f"  {label}: {text}" for label, text, _, _ in samples)
-    for name in reachable:
+    for name, place in reachable.items():
         from wuglab.models.loading import load_readers, make_tokens, outline
         from wuglab.models.tokens import Frame
         from wuglab.study.worker import describe
 
-        empty = outline(*split_revision(name))
-        tokens = make_tokens(empty, *load_readers(*split_revision(name), empty.config))
+        empty = outline(*place)
+        tokens = make_tokens(empty, *load_readers(*place, empty.config))
         estimate = list(_estimate(study, describe(study, name), empty))
         yield f"\n{name}"
         yield from (f"  {line}" for line in kind_module(study.kind, "plan").remarks(study, tokens))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from wuglab import progress
 from wuglab.errors import WuglabError
-from wuglab.models.identity import find_config, split_revision
+from wuglab.models.identity import locate
 from wuglab.store.atomic import write_bytes
 from wuglab.store.results import read_result
 from wuglab.store.runs import RunFolder, slug
@@ -117,7 +117,7 @@ def run(
     if slurm:
         require_slurm()
     for name in spec.model:
-        find_config(*split_revision(name))
+        locate(name)
     default = (
         Path("runs") / f"{name_of(find(study))}-{slug(Path(spec.model[0]).name)}-{digest(_core(spec))[:6]}"
     )

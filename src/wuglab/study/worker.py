@@ -14,7 +14,7 @@ from wuglab.engine.runner import shrink
 from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of
-from wuglab.models.identity import revision_of, split_revision
+from wuglab.models.identity import locate, revision_of, split_revision
 from wuglab.models.loading import outline
 from wuglab.store.results import read_result, write_result
 from wuglab.store.runs import RunFolder
@@ -24,7 +24,7 @@ from wuglab.study.spec import Study
 
 def describe(study: Study, name: str, on_cluster: bool = False) -> Subject:
     """A model as it will be run, here or on a cluster's nodes."""
-    empty = outline(*split_revision(name))
+    empty = outline(*locate(name))
     if on_cluster and study.dtype == "auto":
         dtype = "bfloat16" if study.slurm.gpus else "float32"
     else:
