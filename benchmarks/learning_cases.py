@@ -12,7 +12,7 @@ import torch
 
 import wuglab
 from wuglab.learning.space import Space
-from wuglab.models.tokens import Frame
+from wuglab.models.frames import Frame
 from wuglab.stimuli.drawing import draw
 from wuglab.study.files import load_study
 

@@ -8,7 +8,7 @@ from io import TextIOWrapper
 import typer
 
 from wuglab import __version__, progress
-from wuglab.cli import scoring, studies
+from wuglab.cli import check, scoring, studies
 from wuglab.errors import WuglabError
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ for command in (
     scoring.suite,
     studies.run,
     studies.new,
-    scoring.check,
+    check.check,
     studies.report,
 ):
     app.command()(command)

@@ -57,7 +57,7 @@ def reading_options(
     start: str, renamed: Sequence[str] | None, words: Path | None = None, **others: Any
 ) -> dict[str, Any]:
     """The options of a `Reader`, checked before any model is loaded."""
-    from wuglab.models.tokens import STARTS
+    from wuglab.models.frames import STARTS
     from wuglab.stimuli.columns import NAMES
 
     require_choice("start", start, STARTS)

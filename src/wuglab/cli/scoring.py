@@ -8,7 +8,6 @@ from typer import Argument, Option
 import wuglab
 from wuglab import progress
 from wuglab.cli import io
-from wuglab.cli.studies import Models, Settings
 from wuglab.errors import WuglabError, require_choice
 
 
@@ -156,69 +155,3 @@ def suite(
     io.write_plot(joined, plot)
     items = pd.concat(result.drop_duplicates("item_number") for result in results)
     progress.say(wuglab.accuracy(items, "suite").to_string(index=False, float_format="{:.3f}".format))
-
-
-def check(
-    target: Annotated[str, Argument(metavar="STUDY|FILE", help="A study, or a file of stimuli.")],
-    model: Models = None,
-    settings: Settings = None,
-    rows: Annotated[
-        int, Option(min=0, help="How many rows of a file to show, besides the flagged ones.")
-    ] = 20,
-    out: io.Out = None,
-    start: io.Start = "auto",
-    regions: io.Regions = None,
-    chat: io.Chat = None,
-    separator: io.Separator = None,
-    column: io.Renamed = None,
-    words: io.WordsFile = None,
-    encoding: io.Encoding = None,
-    sheet: io.Sheet = None,
-) -> None:
-    """Validate a study or a file. Show the tokens that are fed and scored, and what a study would cost."""
-    from wuglab.study.files import bundled_names, load_study, parse_settings, with_models
-
-    file = Path(target)
-    if (
-        target in bundled_names()
-        or file.suffix == ".toml"
-        or file.is_dir()
-        or (target != "-" and not file.suffix and not file.exists())
-    ):
-        from wuglab.study.preview import preview
-
-        study = load_study(target, with_models(parse_settings(settings or []), model))
-        print(*preview(study, bool(model)), sep="\n")
-        return
-
-    from wuglab.stimuli.syntaxgym import read_suite
-    from wuglab.stimuli.tables import PAIRS, SENTENCES
-
-    options, named = (
-        io.reading_options(start, column, words, chat=chat, separator=separator),
-        io.names(regions),
-    )
-    io.check_outputs([file], [out])
-    if file.suffix == ".json":
-        table = read_suite(file, encoding).table()
-        named = list(table.columns[2:])
-    else:
-        table = io.read(
-            file, [named] if named else [*PAIRS, *SENTENCES], options, encoding, sheet, filled=not named
-        )
-    print(f"{target}: {len(table)} rows, with the columns {', '.join(map(str, table.columns))}.")
-    if not model:
-        print("Add --model to see the tokens.")
-    for name in model or []:
-        found = wuglab.check(io.load(name, None, "auto", "auto"), table, regions=named, **options)
-        flagged = found["flag"] != ""
-        print(
-            f"\n{name}: {found['n_tokens'].sum()} tokens to score, {found['row'][flagged].nunique()} rows "
-            "flagged. Scored tokens are between ⟦ and ⟧."
-        )
-        for text in found[found["row"].isin(table.index[:rows]) | flagged].itertuples():
-            print(f"row {text.row}: {text.text}\n    {text.before} ⟦ {text.scored} ⟧ {text.after}".rstrip())
-            if text.flag:
-                print(f"    flag: {text.flag}")
-        if out:
-            wuglab.write_table(found, out)

@@ -8,7 +8,7 @@ from wuglab.engine.model import Model
 from wuglab.engine.queries import ask
 from wuglab.engine.stream import distributions
 from wuglab.errors import WuglabError
-from wuglab.models.tokens import Encoded
+from wuglab.models.encoded import Encoded
 
 
 def continue_greedily(

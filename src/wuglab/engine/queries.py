@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
-from wuglab.models.tokens import Encoded
+from wuglab.models.encoded import Encoded
 
 BOUNDARY, NO_BOUNDARY = -1, -2
 """Targets that stand for sets of tokens: those that begin with a space, and the rest. Both hold the end of

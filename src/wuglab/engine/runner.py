@@ -2,69 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
-from transformers import DynamicCache
 
 from wuglab.engine.forest import Forest
-from wuglab.engine.forward import Extras, Pass, until_head
+from wuglab.engine.forward import Extras, Pass
 from wuglab.engine.layout import row_layout, tree_layout
-from wuglab.engine.memory import Memory, States
+from wuglab.engine.memory import Memory
 from wuglab.engine.model import Model
+from wuglab.engine.prefill import prefill
+from wuglab.engine.recovery import shrink
 from wuglab.errors import WuglabError
-from wuglab.models.frames import Picture
-
-_PREFILL_BYTES = 2**28
-
-
-def out_of_memory(error: BaseException) -> bool:
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
-        w in str(error).lower() for w in words
-    )
-
-
-def shrink(model: Model, error: Exception, tried: int) -> None:
-    """After a pass of `tried` tokens failed: go on with a smaller budget if memory was the cause."""
-    if not out_of_memory(error):
-        raise error
-    if min(model.budget, tried) <= 1:
-        raise WuglabError(
-            f"{model.name} ran out of memory on the smallest possible batch. Use shorter texts, a smaller "
-            "model or a larger device."
-        ) from None
-    model.budget = min(model.budget, tried) // 2
-    model.prefills.clear()
-    torch.cuda.empty_cache()
-
-
-def _prefill(model: Model, picture: Picture) -> tuple[States, int]:
-    """An ordinary pass over a picture's tokens: their keys and values, and the shift of later positions."""
-    key = (picture.key, sum(parameter._version for parameter in model.network.parameters()))
-    if key not in model.prefills:
-        assert model.tokens.pictures
-        inputs = {
-            name: value.to(model.device) for name, value in model.tokens.pictures.inputs(picture).items()
-        }
-        cache, trunk = DynamicCache(), model.network.base_model
-        with ExitStack() as stack, torch.no_grad():
-            stack.enter_context(model.running())
-            if hasattr(trunk, "rope_deltas"):  # multi-axis positions, which the model keeps between calls
-                stack.callback(setattr, trunk, "rope_deltas", trunk.rope_deltas)
-            until_head(model, {**inputs, "cache": cache, "use_cache": True})
-            shift = int(getattr(trunk, "rope_deltas", 0))
-        states = {
-            i: (x.keys[0].transpose(0, 1), x.values[0].transpose(0, 1)) for i, x in enumerate(cache.layers)
-        }
-        size = sum(keys.nbytes + values.nbytes for keys, values in states.values())
-        while model.prefills and (len(model.prefills) + 1) * size > _PREFILL_BYTES:
-            model.prefills.popitem(last=False)
-        model.prefills[key] = states, shift
-    return model.prefills[key]
+from wuglab.models.pictures import Picture
 
 
 def _most(nodes: range, extras: Extras) -> int:
@@ -99,7 +50,7 @@ class Runner:
         while start < len(forest):
             if pictures and pictures[0] == start:
                 picture = forest.context[pictures.pop(0)]
-                states, self._shifts[picture] = _prefill(model, picture)
+                states, self._shifts[picture] = prefill(model, picture)
                 self.memory.store(range(start, start + len(picture.ids)), states)
                 start += len(picture.ids)
                 continue

@@ -17,7 +17,7 @@ from wuglab.engine.queries import Query
 from wuglab.engine.runner import Runner
 from wuglab.engine.terms import NODE, OUTPUT, TARGET, VARIANT, Sums, list_terms, within
 from wuglab.errors import WuglabError
-from wuglab.models.tokens import Encoded
+from wuglab.models.encoded import Encoded
 
 _SLAB_TOKENS = 2**19
 _FULL_ROWS = 128

@@ -18,7 +18,7 @@ from wuglab.engine.queries import Query, summed
 from wuglab.engine.runner import Runner
 from wuglab.engine.stream import fed, plant, require_finite, require_whole
 from wuglab.engine.terms import Sums
-from wuglab.models.tokens import Encoded
+from wuglab.models.encoded import Encoded
 
 
 class Request(NamedTuple):

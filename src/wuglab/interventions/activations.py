@@ -1,27 +1,18 @@
-"""`read` and `steer`: activations of a table's items, and their scores under an edit."""
+"""`read`: the activations of a table's items."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 
 from wuglab.engine import stream
-from wuglab.engine.queries import scorable
-from wuglab.engine.trace import Request
-from wuglab.errors import WuglabError, require_choice
+from wuglab.errors import WuglabError
 from wuglab.interventions.edits import (
-    HOWS,
-    Intervention,
-    accepted_sites,
     columns_of,
     point_of,
-    with_residuals,
 )
-from wuglab.interventions.traced import Traced, stretches, traced_tokens
-from wuglab.scoring.items import Item, Reader, key_columns
-from wuglab.store.values import Direction, Site
+from wuglab.scoring.items import Item, Reader
+from wuglab.store.values import Site
 
 
 def read_items(reader: Reader, items: Sequence[Item], sites: Sequence[Site]) -> list[np.ndarray]:
@@ -69,63 +60,3 @@ def read(
         raise WuglabError("The table has no rows to read. Add some.")
     found = read_items(reader, items.encode(), [site] if isinstance(site, Site) else site)
     return found[0] if isinstance(site, Site) else found
-
-
-@torch.no_grad()
-def steered(
-    reader: Reader, items: Sequence[Item], interventions: Sequence[Intervention], group: int = 1
-) -> np.ndarray:
-    """`[1 + interventions, items]`: log-probabilities unedited, then under each intervention.
-
-    Each `group` consecutive items get their edits at the same tokens, and so share what they can.
-    """
-    sites = accepted_sites(reader.model, interventions)
-    averaged = [d for each in interventions if each.how == "mean" for d in each.directions]
-    whole = [Site(d.site.layer, d.site.region, d.site.component, d.site.position) for d in averaged]
-    centres = {
-        d: torch.from_numpy(x.mean(0))
-        for d, x in zip(averaged, read_items(reader, items, whole) if whole else [])
-    }
-    sizes = [
-        sum(traced_tokens(reader, item) for item in items[i : i + group]) for i in range(0, len(items), group)
-    ]
-    found = np.empty((1 + len(interventions), len(items)))
-    for stretch in stretches(reader, with_residuals(reader.model, sites), sizes):
-        here = slice(stretch.start * group, stretch.stop * group)
-        traced, each = Traced(reader, items[here], sites), range(len(stretch) * group)
-        requests = [Request(i, i // group, i) for i in each]
-        for row, intervention in enumerate([Intervention([], "ablate"), *interventions]):
-            mean = intervention.how == "mean"
-            edits = [
-                traced.alter(intervention, d, each, each, [1] * len(each), centres[d] if mean else None)
-                for d in intervention.directions
-            ]
-            found[row, here] = traced.trace.totals(requests, edits).numpy()
-    return found
-
-
-def steer(
-    model: Any,
-    table: Any,
-    direction: Direction | Sequence[Direction],
-    how: str = "add",
-    strength: float | None = None,
-    *,
-    regions: Sequence[str] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """Score a table under an edit: `logprob`, and its `shift` from the unedited value.
-
-    `how` is `add` (`strength` times the direction; by default its `gap`), `ablate` or `mean`.
-    """
-    require_choice("edit that needs no source", how, HOWS[1:])
-    reader = Reader(model, **options)
-    items = reader.items(table, regions)
-    block = items.encode()
-    directions = [direction] if isinstance(direction, Direction) else direction
-    before, after = steered(reader, block, [Intervention(directions, how, strength)])
-    counts = [len(scorable(reader.model, item.tokens)) for item in block]
-    found = {"logprob": after, "shift": after - before, "n_tokens": counts}
-    return reader.result(
-        items.columns, pd.DataFrame(found | key_columns(block, [items.flag(item) for item in block]))
-    )

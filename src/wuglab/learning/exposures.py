@@ -14,7 +14,8 @@ from wuglab.engine.stream import read_states, require_finite
 from wuglab.engine.terms import OUTPUT
 from wuglab.errors import WuglabError
 from wuglab.learning.recipe import Recipe
-from wuglab.models.tokens import Encoded, Frame
+from wuglab.models.encoded import Encoded
+from wuglab.models.frames import Frame
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.text import word_in
 

@@ -10,7 +10,7 @@ import transformers
 from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of
-from wuglab.models.frames import Pictures
+from wuglab.models.pictures import Pictures
 from wuglab.models.tokens import Tokens
 
 _AUTO_CLASSES = {

@@ -1,77 +1,19 @@
 """From texts to token ids with character offsets. The whole text is tokenised once, frame and all."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 from tokenizers.pre_tokenizers import Metaspace
 
-from wuglab.errors import WuglabError, require_choice
-from wuglab.models.frames import Picture, Pictures, chat_template_owner, render_frame
+from wuglab.errors import WuglabError
+from wuglab.models.encoded import Encoded
+from wuglab.models.frames import RAW, Frame, chat_template_owner, render_frame
+from wuglab.models.pictures import Picture, Pictures
 from wuglab.stimuli.text import unspaced
 
-STARTS = ("auto", "none", "space")
 _BATCH = 2048
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What precedes a text: a start token, or a chat in which the user's turn is `chat`."""
-
-    start: str = "auto"
-    chat: str | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("start", self.start, STARTS)
-        if self.chat is not None and self.start != "auto":
-            raise WuglabError("A chat frame brings its own start. Leave the start on auto.")
-
-
-RAW = Frame()
-
-
-@dataclass(frozen=True, slots=True)
-class Encoded:
-    """A text as it is fed. `ids[first : first + len(offsets)]` are the text's own tokens.
-
-    New word `k` has the id `vocabulary + k`, and `variant` says whose vectors it takes. `context` is the
-    picture whose tokens begin `ids`, or the ids that an encoder reads.
-    """
-
-    text: str
-    ids: tuple[int, ...]
-    first: int
-    offsets: Sequence[tuple[int, int]]
-    context: Picture | tuple[int, ...] | None = None
-    variant: int = 0
-    word_ids: Sequence[int] = ()
-
-    @property
-    def own(self) -> range:
-        return range(self.first, self.first + len(self.offsets))
-
-    def _anchor(self, offset: tuple[int, int]) -> int:
-        """The character that decides which span a token is in: its first, or the next, that is not a
-        space."""
-        place = offset[0]
-        while place < len(self.text) - 1 and self.text[place].isspace():
-            place += 1
-        return place
-
-    def tokens(self, span: tuple[int, int]) -> range:
-        """The places in `ids` of the tokens that begin in a span of characters."""
-        start, end = (self.first + bisect_left(self.offsets, edge, key=self._anchor) for edge in span)
-        return range(start, end)
-
-    def straddling(self, edge: int) -> str | None:
-        """The token, if any, that holds characters from both sides of an edge."""
-        before = bisect_left(self.offsets, edge, key=self._anchor) - 1
-        if before >= 0 and self.text[edge : self.offsets[before][1]].strip():
-            return self.text[slice(*self.offsets[before])]
-        return None
 
 
 def _word_ids(text: str, given: Sequence[int | None], offsets: Sequence[tuple[int, int]]) -> list[int]:

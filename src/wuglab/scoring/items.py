@@ -15,8 +15,9 @@ import pandas as pd
 from wuglab import progress
 from wuglab.engine.loading import load
 from wuglab.errors import WuglabError, require_choice
-from wuglab.models.frames import open_image
-from wuglab.models.tokens import Encoded, Frame
+from wuglab.models.encoded import Encoded
+from wuglab.models.frames import Frame
+from wuglab.models.pictures import open_image
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.tables import SENTENCES
 from wuglab.stimuli.text import Span, join, word_spans

@@ -80,8 +80,8 @@ def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
     if not reachable:
         yield from (f"  {label}: {text}" for label, text, _, _ in samples)
     for name, place in reachable.items():
+        from wuglab.models.frames import Frame
         from wuglab.models.loading import load_readers, make_tokens, outline
-        from wuglab.models.tokens import Frame
         from wuglab.study.worker import describe
 
         empty = outline(*place)

@@ -10,7 +10,7 @@ import torch
 from wuglab import progress
 from wuglab.engine.loading import load
 from wuglab.engine.model import Model
-from wuglab.engine.runner import shrink
+from wuglab.engine.recovery import shrink
 from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of

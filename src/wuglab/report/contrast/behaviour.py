@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from wuglab.report.contrast.run import CUES, SOURCES, Run, clusters
+from wuglab.report.contrast.run import CLUSTERS, CUES, SOURCES, Run, clusters
 from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, spread
 from wuglab.report.style import in_order, means_with_intervals, panels
 from wuglab.stats.intervals import clustered, interval
@@ -21,7 +21,7 @@ def _won(margins: pd.Series) -> pd.Series:
 
 
 def _shares(items: pd.DataFrame, measure: str, by: list[str]) -> pd.DataFrame:
-    found = interval(items, measure, by, ["seed", "unit"])
+    found = interval(items, measure, by, CLUSTERS)
     return found.assign(low=found["low"].clip(0, 1), high=found["high"].clip(0, 1))
 
 
@@ -59,7 +59,7 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
         _shares(items, measure, ["condition"]).set_index("condition")
         for measure in ("swap_accuracy", "accuracy")
     )
-    paired = items.pivot(index=["seed", "unit"], columns="condition", values="swap_accuracy").reset_index()
+    paired = items.pivot(index=CLUSTERS, columns="condition", values="swap_accuracy").reset_index()
     controls = [name for name in ("shuffled", "untrained") if name in swap.index]
     cues = [cue for cue in CUES if cue in swap.index]
     for cue in cues:

@@ -5,19 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-import plotnine as p9
 
 from wuglab.errors import WuglabError
-from wuglab.report.contrast.run import CUES, SOURCES, Run, clusters
-from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, p_value, spread
-from wuglab.report.style import colours, in_order, means_with_intervals, panels
+from wuglab.report.contrast.odds import odds_figures
+from wuglab.report.contrast.run import CLUSTERS, CUES, SOURCES, Run, clusters
+from wuglab.report.page import Report, Section, Table, bounded, listed, number, p_value, spread
 from wuglab.stats.intervals import Estimate, clustered, interval
 from wuglab.stats.mixed import mixed_model
 from wuglab.stats.tests import within_bound
 
 _CONTROLS = ("random", "whole")
-_BY = ["seed", "unit"]
-_ODDS = "Log odds-ratio"
 
 
 def _at_best_layers(run: Run, items: pd.DataFrame, report: Report) -> pd.DataFrame:
@@ -43,12 +40,12 @@ def _at_best_layers(run: Run, items: pd.DataFrame, report: Report) -> pd.DataFra
 
 def _above(rows: pd.DataFrame, baseline: pd.DataFrame) -> bool:
     """Whether the odds reliably exceed a baseline's, on the same items and seeds."""
-    both = rows.merge(baseline, on=_BY)
-    return bool(clustered(both["odds_x"] - both["odds_y"], [both[name] for name in _BY]).bounds()[0] > 0)
+    both = rows.merge(baseline, on=CLUSTERS)
+    return bool(clustered(both["odds_x"] - both["odds_y"], [both[name] for name in CLUSTERS]).bounds()[0] > 0)
 
 
 def _findings(run: Run, model: str, best: pd.DataFrame, items: pd.DataFrame) -> Iterator[str]:
-    summary = interval(best, "odds", ["condition", "method"], _BY).set_index(["condition", "method"])
+    summary = interval(best, "odds", ["condition", "method"], CLUSTERS).set_index(["condition", "method"])
     methods = [method for method in best["method"].unique() if method not in _CONTROLS]
     random = items[items["method"] == "random"]
     for condition in (name for name in ("real", *CUES) if name in set(best["condition"]) and methods):
@@ -129,77 +126,6 @@ def _mixed_model(run: Run, odds: pd.DataFrame, report: Report) -> list[Any]:
     ]
 
 
-def _figures(
-    run: Run, items: pd.DataFrame, best: pd.DataFrame, by_seed: pd.DataFrame, bases: pd.DataFrame
-) -> Iterator[Figure]:
-    real = items[(items["condition"] == "real") & (items["method"] != "atp")]
-    if len(real):
-        layers = in_order(
-            run.labelled(interval(real, "odds", ["model", "method", *run.factors, "layer"], _BY)),
-            "method",
-            "cell",
-        )
-        layers["cell"] = layers["cell"].cat.rename_categories(lambda value: f"{run.axis}: {value}")
-        plot = (
-            means_with_intervals(layers.astype({"layer": int}), "layer", "method", 0, 0)
-            + panels(layers, "cell")
-            + p9.labs(x="Layer", y=_ODDS)
-        )
-        yield Figure(
-            "odds-by-layer",
-            plot + p9.guides(colour=p9.guide_legend(nrow=1)),
-            "Held-out real words: each method's effect by layer, with 95% intervals.",
-        )
-    words = in_order(
-        run.labelled(interval(best, "odds", ["model", "condition", "method", *run.factors], _BY)),
-        "condition",
-        "method",
-        "cell",
-    )
-    plot = (
-        means_with_intervals(words, "cell", "condition", 0, 0.5)
-        + panels(words, "method")
-        + p9.labs(x=run.axis, y=_ODDS)
-    )
-    yield Figure(
-        "odds-by-condition",
-        plot,
-        "Real and new words, at each method's best layer, with 95% intervals over seeds and items.",
-    )
-    seeds = (
-        by_seed[by_seed["condition"].isin(CUES)]
-        .groupby(["model", "condition", "method", "seed"], sort=False, as_index=False)["odds"]
-        .mean()
-    )
-    if len(seeds):
-        plot = p9.ggplot(
-            in_order(seeds, "condition", "method", "seed"),
-            p9.aes("seed", "odds", colour="condition", shape="condition"),
-        )
-        plot += [
-            p9.geom_hline(yintercept=0, linetype="dashed", size=0.4),
-            p9.geom_point(size=1.8),
-            colours(seeds["condition"]),
-            *panels(seeds, "method", height=1.8),
-        ]
-        yield Figure(
-            "odds-by-seed", plot + p9.labs(x="Seed", y=_ODDS), "The same effect for each seed's words."
-        )
-    if len(bases):
-        shown = in_order(bases, "condition", "component", "top")
-        plot = (
-            means_with_intervals(shown, "top", "component", 0)
-            + panels(shown, "condition")
-            + p9.labs(x="Units patched", y=_ODDS)
-        )
-        yield Figure(
-            "attribution",
-            plot,
-            "Attribution patching by the number of units and the component that they are taken from, for "
-            "the first seed.",
-        )
-
-
 def add_mechanisms(run: Run, report: Report) -> None:
     items = clusters(run.table("odds_by_item"))
     keys = ["model", "method", "layer", *run.factors, "condition"]
@@ -235,7 +161,7 @@ def add_mechanisms(run: Run, report: Report) -> None:
         best.assign(layer=best["layer"].astype("str").fillna("all")),
         "odds",
         ["model", "method", "layer", "condition"],
-        _BY,
+        CLUSTERS,
     )
     table = Table(
         spread(overall, ["model", "method", "layer"], "condition"),
@@ -246,7 +172,7 @@ def add_mechanisms(run: Run, report: Report) -> None:
             "Mechanisms",
             [
                 explanation,
-                *_figures(run, items, best, by_seed, bases),
+                *odds_figures(run, items, best, by_seed, bases),
                 table,
                 *_mixed_model(run, odds, report),
             ],

@@ -7,6 +7,7 @@ import pandas as pd
 
 CUES = ("language", "vision")
 CONDITIONS = ("real", *CUES, "shuffled", "untrained")
+CLUSTERS = ["seed", "unit"]
 SOURCES = {"language": "text", "vision": "pictures"}
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 from wuglab.report.contrast.behaviour import add_behaviour
-from wuglab.report.contrast.learning import add_generation, add_learning, add_movement
+from wuglab.report.contrast.learning import add_generation, add_learning
 from wuglab.report.contrast.mechanisms import add_mechanisms
+from wuglab.report.contrast.movement import add_movement
 from wuglab.report.contrast.run import Run
 from wuglab.report.page import Figure, Report, Section, Table, listed
 

@@ -1,17 +1,17 @@
-"""Which reading each model prefers: the first two research questions."""
+"""Tables and figures of which reading each model prefers."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, spread
+from wuglab.report.page import Figure, Report, Section, Table, number, spread
+from wuglab.report.scope.questions import first_question, language_pairs, second_question
 from wuglab.report.scope.run import CELL, WORDS, Run
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
-from wuglab.stats.intervals import clustered, interval
+from wuglab.stats.intervals import interval
 from wuglab.stats.tests import paired_test
 
 _DELTAS = {"sum": "delta_sum", "mean": "delta_mean"}
@@ -40,16 +40,9 @@ def _counts(items: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _language_pairs(items: pd.DataFrame) -> Iterator[tuple[str, str, str, str, pd.DataFrame]]:
-    """Aligned items of each two languages, with the second language's columns ending in `_b`."""
-    for (model, construction), part in items.groupby(["model", "construction"], sort=False):
-        for (a, first), (b, second) in combinations(part.groupby("language", sort=False), 2):
-            yield model, construction, a, b, first.merge(second, on=["item", *WORDS], suffixes=("", "_b"))
-
-
 def _agreement(items: pd.DataFrame) -> pd.DataFrame:
     rows = []
-    for model, construction, a, b, both in _language_pairs(items):
+    for model, construction, a, b, both in language_pairs(items):
         for measure, column in _DELTAS.items():
             first, second = both[column] > 0, both[f"{column}_b"] > 0
             names = ("surface", "inverse")
@@ -66,86 +59,6 @@ def _agreement(items: pd.DataFrame) -> pd.DataFrame:
             }
             rows.append(keys | {"agreement": (first == second).mean()} | patterns)
     return pd.DataFrame(rows)
-
-
-def _first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iterator[str]:
-    indexed = effects.set_index([*CELL, "measure"]).sort_index()
-    competent = run.competent(items)
-    if competent.empty:
-        yield (
-            "Question 1, which readings are allowed in each language, cannot be answered: no model passed "
-            "the check in any language."
-        )
-    for (model, code, construction), _ in competent.groupby(CELL, sort=False):
-        found = indexed.loc[(model, code, construction)]
-        alpha, placed = found.loc["alpha"], found.loc["calibrated"]
-        verdict = (
-            "more than" if alpha["low"] > 0 else "less than" if alpha["high"] < 0 else "about as much as"
-        )
-        scale = f"Between the surface control (0) and the inverse control (1) it lies at {bounded(placed)}."
-        yield (
-            f"Question 1, {run.name(code)} {construction}: {model} prefers the inverse continuation for "
-            f"{found.loc['inverse', 'mean']:.0%} of items. The sentence admits it {verdict} a control with "
-            f"only the surface reading does (alpha {bounded(alpha)} nats). "
-            + (
-                scale
-                if pd.notna(placed["mean"])
-                else "The two controls are not told apart in this construction, so it cannot be placed "
-                "between them."
-            )
-        )
-    compared = False
-    for model, construction, a, b, both in _language_pairs(competent.dropna(subset="calibrated")):
-        compared, gap = (
-            True,
-            clustered(both["calibrated"] - both["calibrated_b"], [both[word] for word in WORDS]),
-        )
-        low, high = gap.bounds()
-        verdict = (
-            "more available"
-            if low > 0
-            else "less available"
-            if high < 0
-            else "not reliably more or less available"
-        )
-        yield (
-            f"Question 1, across languages, {construction}: for {model} the inverse reading is {verdict} in "
-            f"{run.name(a)} than in {run.name(b)} (calibrated difference "
-            f"{bounded({'mean': gap.mean, 'low': low, 'high': high})})."
-        )
-    if not compared and len(competent):
-        yield (
-            "Question 1, across languages: this run cannot compare them, since no model passed the check, "
-            "with its controls told apart, in two."
-        )
-
-
-def _second_question(run: Run, effects: pd.DataFrame) -> Iterator[str]:
-    series = [
-        (key, part.sort_values("parameters"))
-        for key, part in run.competent(effects[effects["measure"] == "inverse"]).groupby(CELL[1:], sort=False)
-    ]
-    series = [(key, part) for key, part in series if part["parameters"].nunique() > 1]
-    if not series:
-        yield (
-            "Question 2, the effect of size, cannot be answered: it needs models of several sizes that pass "
-            "the check. Give --model more than once."
-        )
-    for (code, construction), part in series:
-        steps = listed([f"{bounded(row)} at {row['parameters'] / 1e6:,.0f}M" for _, row in part.iterrows()])
-        small, large = part.iloc[0], part.iloc[-1]
-        trend = (
-            "higher"
-            if large["low"] > small["high"]
-            else "lower"
-            if large["high"] < small["low"]
-            else "not clearly different"
-        )
-        yield (
-            f"Question 2, {run.name(code)} {construction}: the share of inverse readings is {steps} "
-            f"parameters, so it is {trend} in the largest model than in the smallest. Size is the cause only "
-            "if the models are otherwise alike."
-        )
 
 
 def _figures(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iterator[Figure]:
@@ -226,7 +139,7 @@ def add_behaviour(run: Run, report: Report) -> None:
         "separator": separator,
         "plausibility": plausibility,
     }
-    report.findings += [*_first_question(run, items, effects), *_second_question(run, effects)]
+    report.findings += [*first_question(run, items, effects), *second_question(run, effects)]
     blocks: list[Any] = [
         "Each delta is the log-probability of the inverse reading's continuation less the surface "
         "reading's, so positive means inverse. In ue the inverse reading entails the surface one, so that "

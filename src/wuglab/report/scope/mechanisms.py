@@ -1,4 +1,4 @@
-"""Whether there is a direction for scope, and whether it steers: the third research question."""
+"""Tables and figures of the directions for scope, and of steering along them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,16 +6,12 @@ from typing import Any
 import pandas as pd
 import plotnine as p9
 
-from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number
+from wuglab.report.page import Figure, Report, Section, Table, bounded, number
+from wuglab.report.scope.questions import SOURCES, third_question
 from wuglab.report.scope.run import WORDS, Run
 from wuglab.report.style import colours, in_order, look, means_with_intervals, panels
 from wuglab.stats.intervals import interval
 
-_SOURCES = {
-    "preference": "the model's own preference",
-    "controls": "the controls",
-    "shuffled": "shuffled labels",
-}
 _SETTING = ["model", "labels", "language", "construction", "layer", "position"]
 
 
@@ -40,72 +36,6 @@ def _slopes(steered: pd.DataFrame) -> pd.DataFrame:
     chance = random.abs().groupby(_SETTING[:4]).max()
     found = fitted.astype({"layer": int}).merge(chance.rename("steepest_random").reset_index())
     return found.assign(steers=found["low"] > found["steepest_random"])
-
-
-def _findings(run: Run, slopes: pd.DataFrame | None) -> Iterator[str]:
-    auc, classes = run.tables["auc"], run.tables.get("classes", pd.DataFrame())
-    usable = [
-        row for _, row in classes.iterrows() if run.passed(row["model"], row["cell"].rpartition("-")[0])
-    ]
-    if not usable:
-        yield (
-            "Question 3, a direction for scope, cannot be answered: no model passed the check in any "
-            "language."
-        )
-    for row in usable:
-        model, labels, cell = row["model"], row["labels"], row["cell"]
-        lead = f"Question 3, {run.cell_name(cell)}, {model}, with labels from {_SOURCES[labels]}: "
-        if pd.isna(row["layer"]):
-            yield (
-                f"{lead}no direction was fitted. Of the training items, {row['train_inverse']} are inverse "
-                f"and {row['train_surface']} surface, which is too few in one class or they do not differ."
-            )
-            continue
-        mine = auc[
-            (auc["model"] == model)
-            & (auc["labels"] == labels)
-            & (auc["fitted_on"] == cell)
-            & (auc["layer"] == row["layer"])
-        ]
-        scores = mine.rename(columns={"auc": "mean"}).set_index(["method", "tested_on"])
-        if ("diffmean", cell) not in scores.index:
-            text = (
-                f"too few held-out items are in one class ({row['test_inverse']} inverse, "
-                f"{row['test_surface']} surface) to test the direction."
-            )
-        else:
-            own, words = scores.loc[("diffmean", cell)], scores.loc[("words", cell), "mean"]
-            verdict = "a direction separates" if own["low"] > 0.5 else "no direction reliably separates"
-            text = (
-                f"{verdict} the readings for held-out words (layer {row['layer']:.0f}, AUC {bounded(own)}; "
-                f"the words alone give {number(words)}"
-            )
-            text += ", so it need not be about scope)." if own["low"] > 0.5 and words >= own["low"] else ")."
-            others = scores.loc["diffmean"].drop(cell)
-            others = others.loc[[run.passed(model, name.rpartition("-")[0]) for name in others.index]]
-            if own["low"] > 0.5 and len(others):
-                transfers = [
-                    f"{bounded(found)} in {run.cell_name(name)}" for name, found in others.iterrows()
-                ]
-                text += f" Its AUC elsewhere is {listed(transfers)}."
-        if slopes is not None:
-            tried = slopes[
-                (slopes["model"] == model)
-                & (slopes["labels"] == labels)
-                & (slopes["language"] + "-" + slopes["construction"] == cell)
-            ]
-            for _, best in tried.sort_values(["steers", "mean"]).tail(1).iterrows():
-                verdict = (
-                    "steers the preference"
-                    if best["steers"]
-                    else "does not steer the preference reliably more than random directions do"
-                )
-                text += (
-                    f" Pushing along a difference of means {verdict}: at best {bounded(best, 3)} nats for "
-                    f"each unit of alpha, at layer {best['layer']} and the {best['position']}, against at "
-                    f"most {number(best['steepest_random'], 3)} for a random direction."
-                )
-        yield lead + text
 
 
 def _direction_blocks(run: Run) -> Iterator[Any]:
@@ -206,7 +136,7 @@ def _steering_figures(steering: pd.DataFrame) -> Iterator[Figure]:
         yield Figure(
             f"steering-{index}-{labels}",
             plot,
-            f"Steering {model} with labels from {_SOURCES[labels]}, beside the mean of random directions of "
+            f"Steering {model} with labels from {SOURCES[labels]}, beside the mean of random directions of "
             "the same length.",
         )
 
@@ -253,4 +183,4 @@ def add_mechanisms(run: Run, report: Report) -> None:
             "push; and the shift when the direction is set to its mean."
         )
         report.sections.append(Section("Steering", [*_steering_figures(steering), Table(table, caption)]))
-    report.findings += _findings(run, slopes)
+    report.findings += third_question(run, slopes)

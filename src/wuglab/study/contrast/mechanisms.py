@@ -18,8 +18,8 @@ from wuglab.stimuli.templates import Split, fill, regions_of
 from wuglab.store.results import Result
 from wuglab.store.values import Direction, Site, Words
 from wuglab.study.contrast.spec import Mechanisms, regions_before
-from wuglab.study.contrast.teaching import by_condition, chat_for
 from wuglab.study.contrast.testing import Materials
+from wuglab.study.contrast.words import by_condition, chat_for
 
 _PUSHED = ("diffmean", "probe", "pca", "kmeans", "lda", "random")
 _PAPER_PUSH = 50.0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wuglab.errors import WuglabError
 from wuglab.learning.recipe import Recipe
 from wuglab.models.tokens import Tokens
-from wuglab.study.contrast import mechanisms, teaching, testing
+from wuglab.study.contrast import inspection, mechanisms, teaching, testing
 from wuglab.study.contrast.spec import Spec
 from wuglab.study.contrast.teaching import Course, Lesson
 from wuglab.study.jobs import Cost, Job, Subject
@@ -217,7 +217,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
                 )
     if "movement" in study.analyses and study.words:
         plane = Job(
-            teaching.map_real_words,
+            inspection.map_real_words,
             subject,
             {"reference": study.words.reference or _anchors(study), **contrast},
         )
@@ -225,7 +225,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
             plane,
             *(
                 Job(
-                    teaching.measure_movement,
+                    inspection.measure_movement,
                     subject,
                     contrast,
                     {"plane": plane, **own},
@@ -238,7 +238,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
         cued: dict[str, Job] = {cue: words[0][cue] for cue in study.cues}
         jobs.append(
             Job(
-                teaching.generate_text,
+                inspection.generate_text,
                 subject,
                 {"prompts": study.words.prompts, "chat": study.chat},
                 cued,

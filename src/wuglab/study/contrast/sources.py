@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wuglab.errors import WuglabError
-from wuglab.models.frames import open_image
+from wuglab.models.pictures import open_image
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.files import read_bytes
 from wuglab.stimuli.tables import read_table

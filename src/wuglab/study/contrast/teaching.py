@@ -1,36 +1,25 @@
-"""The jobs that teach new words, and those that look at the words themselves."""
+"""The jobs that teach new words."""
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
 from wuglab.engine.model import Model
-from wuglab.errors import WuglabError
 from wuglab.learning import training
 from wuglab.learning.exposures import Exposures, cache_states, encode_exposures
 from wuglab.learning.objectives import Objectives
 from wuglab.learning.recipe import Recipe
-from wuglab.learning.space import Space, rows_of, single_token_ids
-from wuglab.models.frames import open_image
-from wuglab.models.tokens import Frame
-from wuglab.probing.movement import Plane
-from wuglab.scoring.score import generate
+from wuglab.learning.space import Space
+from wuglab.models.frames import Frame
+from wuglab.models.pictures import open_image
 from wuglab.stimuli.drawing import draw
 from wuglab.stimuli.templates import entry_of
 from wuglab.store.results import Result
-from wuglab.store.values import Words
 from wuglab.study.contrast.spec import Pictures
-
-_REFERENCE_WORDS = 500
-
-
-def chat_for(model: Model, prompt: str) -> str | None:
-    """A study asks for a chat frame wherever the model has one."""
-    return prompt if prompt and model.tokens.has_chat else None
+from wuglab.study.contrast.words import chat_for
 
 
 @dataclass(frozen=True)
@@ -146,60 +135,3 @@ def start_words(
     space = space_of(model, names, anchors, recipe)
     words = space.words(space.start(seeds, recipe), seeds)
     return [{"words-untrained": words.select(seed)} for seed in seeds]
-
-
-def words_in(result: Result) -> Words:
-    return next(value for value in result.values() if isinstance(value, Words))
-
-
-def by_condition(learned: dict[str, Result]) -> Words | None:
-    """One seed's words in each condition, numbered as if they were seeds so that they share a tree."""
-    if not learned:
-        return None
-    return replace(
-        Words.stack([words_in(result) for result in learned.values()]), seeds=tuple(range(len(learned)))
-    )
-
-
-def map_real_words(model: Model, reference: Sequence[str], name: str, levels: Sequence[str]) -> Result:
-    ids = single_token_ids(model, [entry_of(entry) for entry in reference])[:_REFERENCE_WORDS]
-    if len(ids) < 2:
-        raise WuglabError(
-            f"Fewer than two entries of 'words.reference' are single tokens for {model.name}. Add commoner "
-            "ones."
-        )
-    real = rows_of(model.embedding.weight, ids).numpy()
-    plane = Plane.of(real)
-    x, y = plane.place(real).reshape(-1, 2).T
-    words = [model.tokens.decode([i]).strip() for i in ids.flatten().tolist()]
-    table = pd.DataFrame({"word": words, name: np.tile(levels, len(ids)), "x": x, "y": y})
-    return {"_plane": np.vstack([plane.centre, plane.axis, plane.components]), "reference": table}
-
-
-def measure_movement(
-    model: Model, name: str, levels: Sequence[str], plane: Result, **learned: Result
-) -> Result:
-    fitted = Plane(plane["_plane"][0], plane["_plane"][2:], plane["_plane"][1])
-    start, tables = words_in(learned["untrained"]).inputs[0], []
-    for condition, result in learned.items():
-        end = words_in(result).inputs[0]
-        full, flat = fitted.movement(start, end)
-        places = dict(
-            zip(("x_start", "y_start", "x", "y"), np.hstack([fitted.place(start), fitted.place(end)]).T)
-        )
-        tables.append(
-            pd.DataFrame(
-                {"condition": condition, name: list(levels), "movement": full, "movement_pca": flat, **places}
-            )
-        )
-    return {"movement": pd.concat(tables)}
-
-
-def generate_text(model: Model, prompts: Sequence[str], chat: str, **learned: Result) -> Result:
-    found = generate(model, list(prompts), words=by_condition(learned), chat=chat_for(model, chat))
-    conditions = np.tile(list(learned), len(prompts))
-    return {
-        "generations": pd.DataFrame(
-            {"condition": conditions, "prompt": found["sentence"], "generated": found["generated"]}
-        )
-    }

@@ -8,11 +8,12 @@ import pandas as pd
 
 from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
-from wuglab.models.tokens import Frame, Tokens
+from wuglab.models.frames import Frame
+from wuglab.models.tokens import Tokens
 from wuglab.scoring.pairs import pairs
 from wuglab.stimuli.templates import Design, Entry, Split
 from wuglab.store.results import Result
-from wuglab.study.contrast.teaching import by_condition, chat_for
+from wuglab.study.contrast.words import by_condition, chat_for
 from wuglab.study.jobs import digest
 
 _DRAWN: dict[str, list[dict[str, Entry]]] = {}

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from wuglab.engine.model import Model
+from wuglab.scoring.choose import choose
+from wuglab.scoring.generate import generate
 from wuglab.scoring.items import Items, Reader
-from wuglab.scoring.score import choose, generate, score, score_items
+from wuglab.scoring.score import score, score_items
 from wuglab.scoring.units import BITS
 from wuglab.stats.intervals import clustered
 from wuglab.stats.scope import MOST_UNKNOWN, alpha, calibrated

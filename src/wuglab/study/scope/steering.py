@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wuglab.engine.model import Model
-from wuglab.interventions.activations import steered
 from wuglab.interventions.edits import Intervention
+from wuglab.interventions.steering import steered
 from wuglab.probing.directions import random_basis
 from wuglab.scoring.items import Reader
 from wuglab.stimuli.scope import ROLES
