@@ -101,6 +101,8 @@ def test_check_shows_tokens_and_flags(cli, saved):
     assert "[CLS] ⟦ The goat is ⟧ [SEP]" in out
     assert "tokenise alike" in out
     assert "unknown token for '鱼'" in out
+    cli("check", "in.csv", "-m", saved("bert"), "-m", saved("llama"), "--out", "tokens.csv")
+    assert list(pd.read_csv("tokens.csv")["model"].unique()) == [saved("bert"), saved("llama")]
     out = cli("check", "wug", "-m", saved("qwen3_vl"))[1]
     assert "Ġone [wug] ." in out
     assert "Estimated time" in out

@@ -18,7 +18,7 @@ import wuglab
 from wuglab.store.runs import RunFolder
 from wuglab.study import worker
 from wuglab.study.files import kind_module, load_study, resolved
-from wuglab.study.jobs import Subject
+from wuglab.study.jobs import Subject, digest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -168,6 +168,14 @@ def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, u
     assert findings(folder)
     for file in kept.glob("tables/*.csv"):
         pd.testing.assert_frame_equal(table(folder, file.stem), table(kept, file.stem), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "released"), [("wug", "b2239bdf72274516b250"), ("scope", "b063bd77e9467dc450bd")]
+)
+def test_jobs_keep_the_identities_of_0_1_0_so_that_its_runs_resume(name, released):
+    study, subject = load_study(name), Subject("m", "r", "float32", "vision", 6, 1, False)
+    assert digest([job.identity for job in kind_module(study.kind, "plan").plan(study, subject)]) == released
 
 
 def test_words_and_a_direction_of_format_1_give_what_they_gave():

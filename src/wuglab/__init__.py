@@ -6,7 +6,7 @@ Each name is imported when it is first used, so that `import wuglab` does not im
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 _HOMES = {
     "errors": ["WuglabError"],

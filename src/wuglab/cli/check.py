@@ -43,6 +43,8 @@ def check(
         print(*preview(study, bool(model)), sep="\n")
         return
 
+    import pandas as pd
+
     from wuglab.stimuli.syntaxgym import read_suite
     from wuglab.stimuli.tables import PAIRS, SENTENCES
 
@@ -61,8 +63,11 @@ def check(
     print(f"{target}: {len(table)} rows, with the columns {', '.join(map(str, table.columns))}.")
     if not model:
         print("Add --model to see the tokens.")
+    checked = {}
     for name in model or []:
-        found = wuglab.check(io.load(name, None, "auto", "auto"), table, regions=named, **options)
+        checked[name] = found = wuglab.check(
+            io.load(name, None, "auto", "auto"), table, regions=named, **options
+        )
         flagged = found["flag"] != ""
         print(
             f"\n{name}: {found['n_tokens'].sum()} tokens to score, {found['row'][flagged].nunique()} rows "
@@ -72,5 +77,6 @@ def check(
             print(f"row {text.row}: {text.text}\n    {text.before} ⟦ {text.scored} ⟧ {text.after}".rstrip())
             if text.flag:
                 print(f"    flag: {text.flag}")
-        if out:
-            wuglab.write_table(found, out)
+    if out and checked:
+        whole = pd.concat(checked, names=["model"]).reset_index("model", drop=len(checked) == 1)
+        wuglab.write_table(whole, out)

@@ -146,6 +146,10 @@ def write(table: "pd.DataFrame", out: Path | None) -> None:
         print(as_text(table), end="", flush=True)
 
 
+def summarise(table: "pd.DataFrame") -> None:
+    progress.say(table.to_string(index=False, float_format="{:.3f}".format))
+
+
 def write_plot(table: "pd.DataFrame", path: Path | None) -> None:
     if path is not None:
         from wuglab.report.style import export

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 import wuglab
-from wuglab import progress
 from wuglab.cli import io
 from wuglab.errors import WuglabError, require_choice
 
@@ -45,8 +44,9 @@ def score(
     """Score sentences or continuations, by item, word, token or region."""
     from wuglab.stimuli.columns import Columns
     from wuglab.stimuli.tables import SENTENCES
+    from wuglab.stimuli.text import UNITS
 
-    require_choice("unit to score by", by, ("item", "word", "token", "region"))
+    require_choice("unit to score by", by, UNITS)
     options = io.reading_options(start, column, words, chat=chat, separator=separator, pll=pll)
     choosing = bool(candidates) or "candidates" in options["columns"]
     if (html and by not in ("word", "token")) or (plot and by != "region") or (choosing and by != "item"):
@@ -122,7 +122,7 @@ def pairs(
     accuracies = wuglab.accuracy(joined, by)
     if by:
         accuracies = pd.concat([accuracies, wuglab.accuracy(joined).assign(**dict.fromkeys(by, "(all)"))])
-    progress.say(accuracies.to_string(index=False, float_format="{:.3f}".format))
+    io.summarise(accuracies)
     if summary:
         wuglab.write_table(accuracies, summary)
 
@@ -154,4 +154,4 @@ def suite(
     io.write(joined, out)
     io.write_plot(joined, plot)
     items = pd.concat(result.drop_duplicates("item_number") for result in results)
-    progress.say(wuglab.accuracy(items, "suite").to_string(index=False, float_format="{:.3f}".format))
+    io.summarise(wuglab.accuracy(items, "suite"))

@@ -49,6 +49,11 @@ def accepted_sites(model: Model, interventions: Sequence[Intervention]) -> list[
     return [direction.site for direction in directions]
 
 
+def averaged(interventions: Sequence[Intervention]) -> list[Direction]:
+    """The directions that are set to their mean, which must be found first."""
+    return [direction for each in interventions if each.how == "mean" for direction in each.directions]
+
+
 def point_of(model: Model, site: Site) -> Point:
     return model.layer(site.layer), site.component
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import Intervention, accepted_sites, projection
+from wuglab.interventions.edits import Intervention, accepted_sites, averaged, projection
 from wuglab.store.values import Direction
 
 _REQUESTS = 8192
@@ -52,8 +52,7 @@ def _edited(
                 edits.append(traced.interchange(direction.site, mine, bases, sources, projection(direction)))
             else:
                 signs = _signs(pairs, direction).tolist() if intervention.how == "add" else [1] * len(bases)
-                centre = centres[direction] if intervention.how == "mean" else None
-                edits.append(traced.alter(intervention, direction, mine, bases, signs, centre))
+                edits.append(traced.alter(intervention, direction, mine, bases, signs, centres))
     return traced.trace.totals(requests, edits).numpy().reshape(len(batch), -1)
 
 
@@ -66,9 +65,7 @@ def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tu
         d: torch.cat(
             [part.traced(sites).values(d.site, part.texts[:, BASE, BASE])[0] for part in pairs.parts(sites)]
         ).mean(0)
-        for each in interventions
-        if each.how == "mean"
-        for d in each.directions
+        for d in averaged(interventions)
     }
 
     before, after = [], []

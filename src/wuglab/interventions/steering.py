@@ -1,6 +1,7 @@
 """`steer`: the scores of a table's items under an edit that needs no source."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from wuglab.interventions.edits import (
     HOWS,
     Intervention,
     accepted_sites,
+    averaged,
     with_residuals,
 )
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
 from wuglab.scoring.items import Item, Reader, key_columns
-from wuglab.store.values import Direction, Site
+from wuglab.store.values import Direction
 
 
 @torch.no_grad()
@@ -31,12 +33,9 @@ def steered(
     Each `group` consecutive items get their edits at the same tokens, and so share what they can.
     """
     sites = accepted_sites(reader.model, interventions)
-    averaged = [d for each in interventions if each.how == "mean" for d in each.directions]
-    whole = [Site(d.site.layer, d.site.region, d.site.component, d.site.position) for d in averaged]
-    centres = {
-        d: torch.from_numpy(x.mean(0))
-        for d, x in zip(averaged, read_items(reader, items, whole) if whole else [])
-    }
+    means = averaged(interventions)
+    whole = read_items(reader, items, [replace(d.site, head=None) for d in means]) if means else []
+    centres = {d: torch.from_numpy(x.mean(0)) for d, x in zip(means, whole)}
     sizes = [
         sum(traced_tokens(reader, item) for item in items[i : i + group]) for i in range(0, len(items), group)
     ]
@@ -46,9 +45,8 @@ def steered(
         traced, each = Traced(reader, items[here], sites), range(len(stretch) * group)
         requests = [Request(i, i // group, i) for i in each]
         for row, intervention in enumerate([Intervention([], "ablate"), *interventions]):
-            mean = intervention.how == "mean"
             edits = [
-                traced.alter(intervention, d, each, each, [1] * len(each), centres[d] if mean else None)
+                traced.alter(intervention, d, each, each, [1] * len(each), centres)
                 for d in intervention.directions
             ]
             found[row, here] = traced.trace.totals(requests, edits).numpy()

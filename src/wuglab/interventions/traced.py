@@ -1,6 +1,6 @@
 """Items whose computation is kept, for any number of edits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -98,9 +98,9 @@ class Traced:
         requests: Sequence[int],
         items: Sequence[int],
         signs: Sequence[float],
-        centre: Tensor | None = None,
+        centres: Mapping[Direction, Tensor],
     ) -> Edit:
-        """An edit that needs no source: `add` with each request's sign, or set to zero or to the `centre`."""
+        """An edit that needs no source: `add` with each request's sign, or set to zero or to its centre."""
         site = direction.site
         entries = [
             (r, place, sign)
@@ -113,8 +113,7 @@ class Traced:
             if intervention.how == "add":
                 push = torch.from_numpy(scale[entry])[:, None] * intervention.push(direction)
                 return shifted(self.model, site, values, lambda _: push)
-            return towards(
-                self.model, site, values, torch.zeros(1) if centre is None else centre, projection(direction)
-            )
+            goal = centres[direction] if intervention.how == "mean" else torch.zeros(1)
+            return towards(self.model, site, values, goal, projection(direction))
 
         return Edit(point_of(self.model, site), asked.tolist(), places.tolist(), change)

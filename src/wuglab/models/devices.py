@@ -1,13 +1,14 @@
 """Choosing a device and a dtype, and knowing what fits in memory."""
 
 from pathlib import Path
+from typing import get_args
 
 import psutil
 import torch
 
 from wuglab.errors import WuglabError, require_choice
+from wuglab.models.identity import Dtype
 
-DTYPES = ("float32", "bfloat16", "float16")
 _HEADROOM = 1.15  # for activations
 
 
@@ -26,7 +27,7 @@ def choose_device(device: str = "auto") -> torch.device:
 
 def choose_dtype(dtype: str, device: torch.device) -> str:
     """bfloat16 on GPUs that are built for it. Elsewhere it is slow, and float16 overflows."""
-    require_choice("dtype", dtype, ["auto", *DTYPES])
+    require_choice("dtype", dtype, get_args(Dtype))
     if dtype != "auto":
         return dtype
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -2,9 +2,11 @@
 
 import hashlib
 from pathlib import Path
+from typing import Literal
 
 from wuglab.errors import WuglabError
 
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 _MODEL_FILES = (".safetensors", ".json", ".jinja", ".model", ".txt")
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wuglab.errors import WuglabError
 from wuglab.report.build import draw
-from wuglab.store.runs import RunFolder
+from wuglab.store.runs import RunFolder, joined
 
 
 def _design(manifest: dict[str, Any]) -> Any:
@@ -57,11 +57,7 @@ def _combine(runs: Sequence[RunFolder], into: RunFolder) -> None:
         "compares": [str(run.path.resolve()) for run in runs],
     }
     into.write_manifest(manifest | {"complete": False})
-    tables = {
-        name: pd.concat([t for t in found if len(t)] or found, ignore_index=True)
-        for name, found in parts.items()
-    }
-    into.write_manifest(manifest | {"tables": into.write_tables(tables)})
+    into.write_manifest(manifest | {"tables": into.write_tables(joined(parts))})
 
 
 def redraw(*folders: str | Path, out: str | Path | None = None) -> Path:

@@ -11,6 +11,7 @@ from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError, require_choice
 from wuglab.scoring import units
 from wuglab.scoring.items import Item, Items, Reader, key_columns
+from wuglab.stimuli.text import UNITS
 
 
 def by_item(items: Items, block: Sequence[Item]) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def score(
     optionally `image`. By token, `details` adds rank and entropy, and `top` the likeliest tokens too.
     The `options` are those of `wuglab.scoring.items.Reader`. A masked model gives pseudo-log-likelihoods.
     """
-    require_choice("unit to score by", by, ("item", "word", "token", "region"))
+    require_choice("unit to score by", by, UNITS)
     if (details or top) and by != "token":
         raise WuglabError("Rank, entropy and the top tokens are given for tokens only. Score by token.")
     if by == "region" and not regions:

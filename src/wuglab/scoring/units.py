@@ -123,13 +123,9 @@ def _boundary_terms(items: Items, item: Item, word: Span, tokens: range) -> tupl
             return text.text[text.offsets[place - text.first][0]].isspace()
         return text.ids[place] in initial
 
-    before = (
-        (tokens.start, BOUNDARY)
-        if spaced(tokens.start)
-        else (tokens.start, NO_BOUNDARY)
-        if tokens.start == text.first
-        else None
-    )
+    before = (tokens.start, NO_BOUNDARY) if tokens.start == text.first else None
+    if spaced(tokens.start):
+        before = (tokens.start, BOUNDARY)
     after = (tokens.stop, BOUNDARY) if tokens.stop == text.own.stop or spaced(tokens.stop) else None
     return before, after
 

@@ -23,6 +23,10 @@ class Estimate:
         half = special.stdtrit(self.df, (1 + level) / 2) * self.se
         return self.mean - half, self.mean + half
 
+    def row(self, level: float = 0.95) -> dict[str, float]:
+        """As in a row of `interval`."""
+        return dict(zip(("mean", "low", "high"), (self.mean, *self.bounds(level))))
+
 
 def clustered(values: Any, clusters: Sequence[Any] = ()) -> Estimate:
     """The mean, with the cluster-robust variances of each way of clustering added up.
@@ -76,11 +80,13 @@ def interval(
     Columns(table).layout([[value, *names_of(clusters)]])
     for key, part in groups_of(table, names_of(by)):
         estimate = clustered(part[value], [part[name] for name in names_of(clusters)])
-        low, high = estimate.bounds(level)
-        rows.append(
-            {**key, "mean": estimate.mean, "low": low, "high": high, "n": int(part[value].notna().sum())}
-        )
+        rows.append({**key, **estimate.row(level), "n": int(part[value].notna().sum())})
     return pd.DataFrame(rows, columns=[*names_of(by), "mean", "low", "high", "n"])
+
+
+def clipped(intervals: pd.DataFrame, least: float, most: float | None = None) -> pd.DataFrame:
+    """Rows of `interval`, cut to the values that the measure can take."""
+    return intervals.assign(**{end: intervals[end].clip(least, most) for end in ("low", "high")})
 
 
 def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,23 @@ def slug(name: str) -> str:
     return re.sub(r"[^\w@.-]+", "-", name).strip("-.")
 
 
+def joined(parts: Mapping[str, Sequence[pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Each table from its parts. Empty parts are left out, since they would change the columns' types."""
+    return {
+        name: pd.concat([part for part in found if len(part)] or found, ignore_index=True)
+        for name, found in parts.items()
+    }
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
     def job(self, identity: str) -> Path:
         return self.path / "jobs" / identity
+
+    def has_result(self, identity: str) -> bool:
+        return self.job(identity).is_dir()
 
     def manifest(self) -> dict[str, Any] | None:
         """None if the folder holds no run."""

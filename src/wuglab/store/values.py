@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -14,7 +14,7 @@ from wuglab.errors import WuglabError, require_choice
 from wuglab.store.atomic import write_bytes
 
 FORMAT = 1
-COMPONENTS = ("residual", "heads", "mlp_pre", "mlp_post")
+Component = Literal["residual", "heads", "mlp_pre", "mlp_post"]
 POSITIONS = ("last", "first", "all")
 
 
@@ -107,7 +107,7 @@ class Site:
     head: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("component", self.component, COMPONENTS)
+        require_choice("component", self.component, get_args(Component))
         require_choice("position", self.position, POSITIONS)
         if self.head is not None and self.component != "heads":
             raise WuglabError("A site with a head needs component='heads'.")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wuglab.store.atomic import write_bytes
 from wuglab.store.results import read_result
-from wuglab.store.runs import RunFolder, slug
+from wuglab.store.runs import RunFolder, joined, slug
 from wuglab.store.values import Direction, Words
 from wuglab.study.jobs import Job
 
@@ -37,8 +37,4 @@ def gather(jobs: Sequence[Job], folder: RunFolder) -> tuple[dict[str, pd.DataFra
                 write_bytes(folder.path / artifacts[-1], value)
     for file, seeds in words.items():
         Words.stack(seeds).save(folder.path / file)
-    tables = {
-        name: pd.concat([t for t in found if len(t)] or found, ignore_index=True)
-        for name, found in parts.items()
-    }
-    return tables, list(dict.fromkeys([*words, *artifacts]))
+    return joined(parts), list(dict.fromkeys([*words, *artifacts]))

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from wuglab import __version__
+_COMPUTED_AS_IN = "0.1.0"
+"""The last version in which any job's result changed by more than rounding. Changing it redoes every job."""
 
 
 def essence(value: Any) -> Any:
@@ -75,7 +76,7 @@ class Job:
     def batch(self) -> str:
         subject, needs = self.subject, {name: job.identity for name, job in self.needs.items()}
         model = (subject.revision, subject.dtype, subject.image_splitting)
-        return f"{self.function.__name__}-{digest([__version__, model, self.settings, needs])}"
+        return f"{self.function.__name__}-{digest([_COMPUTED_AS_IN, model, self.settings, needs])}"
 
     @property
     def identity(self) -> str:

@@ -62,7 +62,7 @@ def run(
 
     jobs = planned(spec, spec.model)
     for subject in {
-        job.subject for job in with_needs(jobs) if not slurm and not folder.job(job.identity).is_dir()
+        job.subject for job in with_needs(jobs) if not slurm and not folder.has_result(job.identity)
     }:
         worker.require_room(spec, subject)
     with progress.shown(show_progress), folder.claimed() as old:
@@ -87,7 +87,7 @@ def run(
         if not manifest["tables"]:
             folder.write_manifest(manifest)
         needed = with_needs(jobs)
-        done = sum(folder.job(job.identity).is_dir() for job in needed)
+        done = sum(folder.has_result(job.identity) for job in needed)
         progress.say(f"{spec.title}: {len(needed)} jobs, {done} done already, in {folder.path}")
         (compute_on_slurm if slurm else worker.compute)(spec, needed, folder)
 

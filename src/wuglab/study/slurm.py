@@ -101,7 +101,7 @@ def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> No
     _wait(name)
     for wave in sorted({job.wave for job in jobs}):
         idle = 0
-        while missing := [job for job in jobs if job.wave == wave and not folder.job(job.identity).is_dir()]:
+        while missing := [job for job in jobs if job.wave == wave and not folder.has_result(job.identity)]:
             if idle > study.slurm.retries:
                 errors = sorted(logs.glob("*_log.err"), key=lambda file: file.stat().st_mtime)
                 last = (
@@ -135,4 +135,4 @@ def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> No
                 ) from None
             progress.say(f"Sent {len(missing)} jobs to Slurm as {len(tasks)} tasks, from {sent[0].job_id}")
             _wait(name)
-            idle = 0 if any(folder.job(job.identity).is_dir() for job in missing) else idle + 1
+            idle = 0 if any(folder.has_result(job.identity) for job in missing) else idle + 1

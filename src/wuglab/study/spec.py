@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from wuglab.models.identity import Dtype
 from wuglab.stimuli.validation import Strict
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ class Study(Strict):
     provenance: str = ""
     model: Several[str] = Field(min_length=1)
     device: str = "auto"
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Dtype = "auto"
     image_splitting: bool = False
     slurm: Slurm = Slurm()
 

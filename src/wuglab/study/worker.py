@@ -25,6 +25,8 @@ from wuglab.study.spec import Study
 def describe(study: Study, name: str, on_cluster: bool = False) -> Subject:
     """A model as it will be run, here or on a cluster's nodes."""
     empty = outline(*locate(name))
+    if kind_of(empty.config) == "seq2seq":
+        raise WuglabError(f"{name} is an encoder-decoder, which no study can use. Choose another --model.")
     if on_cluster and study.dtype == "auto":
         dtype = "bfloat16" if study.slurm.gpus else "float32"
     else:
@@ -83,7 +85,7 @@ def _compute(model: Model, batch: Sequence[Job], folder: RunFolder) -> None:
 
 def compute(study: Study, jobs: Sequence[Job], folder: RunFolder) -> None:
     """Compute those of the jobs that have no result yet."""
-    missing = [job for job in jobs if not folder.job(job.identity).is_dir()]
+    missing = [job for job in jobs if not folder.has_result(job.identity)]
     for subject, mine in groupby(batches(missing), key=lambda batch: batch[0].subject):
         progress.say(f"Loading {subject.name} in {subject.dtype}")
         model = _load(study, subject)

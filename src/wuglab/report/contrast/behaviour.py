@@ -9,7 +9,7 @@ import plotnine as p9
 from wuglab.report.contrast.run import CLUSTERS, CUES, SOURCES, Run, clusters
 from wuglab.report.page import Figure, Report, Section, Table, bounded, listed, number, spread
 from wuglab.report.style import in_order, means_with_intervals, panels
-from wuglab.stats.intervals import clustered, interval
+from wuglab.stats.intervals import clipped, clustered, interval
 from wuglab.stimuli.templates import list_of, slots_of
 
 _MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
@@ -21,8 +21,7 @@ def _won(margins: pd.Series) -> pd.Series:
 
 
 def _shares(items: pd.DataFrame, measure: str, by: list[str]) -> pd.DataFrame:
-    found = interval(items, measure, by, CLUSTERS)
-    return found.assign(low=found["low"].clip(0, 1), high=found["high"].clip(0, 1))
+    return clipped(interval(items, measure, by, CLUSTERS), 0, 1)
 
 
 def _controls(run: Run, items: pd.DataFrame) -> str:
@@ -64,13 +63,12 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
     cues = [cue for cue in CUES if cue in swap.index]
     for cue in cues:
         control = "shuffled" if cue == cues[-1] else "untrained"
-        gain = clustered(paired[cue] - paired[control], [paired["seed"], paired["unit"]])
-        low, high = gain.bounds()
+        gain = clustered(paired[cue] - paired[control], [paired[name] for name in CLUSTERS]).row()
         if paired["seed"].nunique() < 2:
             verdict = (
                 f"One seed cannot show whether the new words learn their {run.feature} from {SOURCES[cue]}"
             )
-        elif low > 0 and swap.loc[cue, "low"] > 0.5:
+        elif gain["low"] > 0 and swap.loc[cue, "low"] > 0.5:
             verdict = f"The new words learned their {run.feature} from {SOURCES[cue]}"
         else:
             verdict = (
@@ -79,8 +77,7 @@ def _findings(run: Run, model: str, items: pd.DataFrame) -> Iterator[str]:
             )
         yield (
             f"{run.about(model)}{verdict}. Swap accuracy is {bounded(swap.loc[cue])}, where chance is 0.50, "
-            f"and it differs from the {control} control by "
-            f"{bounded({'mean': gain.mean, 'low': low, 'high': high})}. Plain accuracy is "
+            f"and it differs from the {control} control by {bounded(gain)}. Plain accuracy is "
             f"{bounded(plain.loc[cue])}."
         )
     if controls:

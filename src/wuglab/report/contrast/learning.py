@@ -7,16 +7,15 @@ import plotnine as p9
 from wuglab.report.contrast.run import Run
 from wuglab.report.page import Figure, Report, Section, Table
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
-from wuglab.stats.intervals import interval
+from wuglab.stats.intervals import clipped, interval
 
 
 def add_learning(run: Run, report: Report) -> None:
     history = run.table("loss")
     blocks: list[Any] = []
     if "sweep" in run.tables:
-        swept = in_order(
-            interval(run.table("sweep"), "development", ["model", "condition", "rate"], "seed"), "condition"
-        )
+        errors = interval(run.table("sweep"), "development", ["model", "condition", "rate"], "seed")
+        swept = in_order(clipped(errors, 0), "condition")
         plot = (
             means_with_intervals(swept, "rate", "condition", dodge=0)
             + p9.scale_x_log10()

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from wuglab.probing.directions import PAPER_PUSH
 from wuglab.report.contrast.behaviour import add_behaviour
 from wuglab.report.contrast.learning import add_generation, add_learning
 from wuglab.report.contrast.mechanisms import add_mechanisms
@@ -92,6 +93,7 @@ def _method(run: Run) -> Section:
         blocks.append(Table(tables["frames"], "The frame that is fed before each test item."))
     if "odds_by_item" in tables:
         settings, paper = study["mechanisms"], study["recipe"] == "paper"
+        push = settings["push"] or (PAPER_PUSH if paper else None)
         blocks.append(
             f"Directions are fitted for each template on up to {settings['train_items']} items and tested on "
             f"up to {settings['test_items']} others for each seed, in both directions, at a block's output "
@@ -104,8 +106,7 @@ def _method(run: Run) -> Section:
                 else "All items are kept, only the slot differs within a pair, and layers are picked on "
                 "development items."
             )
-            + " A push is "
-            f"{settings['push'] or (50 if paper else 'the distance between the class means at its layer')} "
+            + f" A push is {f'{push:g}' if push else 'the distance between the class means at its layer'} "
             "in length."
         )
     return Section("Method", blocks)

@@ -11,7 +11,7 @@ from wuglab.report.page import Figure, Report, Section, Table, number, spread
 from wuglab.report.scope.questions import first_question, language_pairs, second_question
 from wuglab.report.scope.run import CELL, WORDS, Run
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
-from wuglab.stats.intervals import interval
+from wuglab.stats.intervals import clipped, interval
 from wuglab.stats.tests import paired_test
 
 _DELTAS = {"sum": "delta_sum", "mean": "delta_mean"}
@@ -118,7 +118,7 @@ def add_behaviour(run: Run, report: Report) -> None:
         ignore_index=True,
     )
     shares = effects["measure"] == "inverse"
-    effects.loc[shares, ["low", "high"]] = effects.loc[shares, ["low", "high"]].clip(0, 1)
+    effects.loc[shares] = clipped(effects[shares], 0, 1)
     effects["parameters"] = effects["model"].map(
         {name: facts["parameters"] for name, facts in run.manifest["models"].items()}
     )

@@ -23,6 +23,11 @@ def language_pairs(items: pd.DataFrame) -> Iterator[tuple[str, str, str, str, pd
             yield model, construction, a, b, first.merge(second, on=["item", *WORDS], suffixes=("", "_b"))
 
 
+def _by_sign(low: float, high: float, positive: str, negative: str, unclear: str) -> str:
+    """The words for where an interval lies."""
+    return positive if low > 0 else negative if high < 0 else unclear
+
+
 def first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iterator[str]:
     indexed = effects.set_index([*CELL, "measure"]).sort_index()
     competent = run.competent(items)
@@ -34,9 +39,7 @@ def first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iter
     for (model, code, construction), _ in competent.groupby(CELL, sort=False):
         found = indexed.loc[(model, code, construction)]
         alpha, placed = found.loc["alpha"], found.loc["calibrated"]
-        verdict = (
-            "more than" if alpha["low"] > 0 else "less than" if alpha["high"] < 0 else "about as much as"
-        )
+        verdict = _by_sign(alpha["low"], alpha["high"], "more than", "less than", "about as much as")
         scale = f"Between the surface control (0) and the inverse control (1) it lies at {bounded(placed)}."
         yield (
             f"Question 1, {run.name(code)} {construction}: {model} prefers the inverse continuation for "
@@ -49,24 +52,13 @@ def first_question(run: Run, items: pd.DataFrame, effects: pd.DataFrame) -> Iter
                 "between them."
             )
         )
-    compared = False
-    for model, construction, a, b, both in language_pairs(competent.dropna(subset="calibrated")):
-        compared, gap = (
-            True,
-            clustered(both["calibrated"] - both["calibrated_b"], [both[word] for word in WORDS]),
-        )
-        low, high = gap.bounds()
-        verdict = (
-            "more available"
-            if low > 0
-            else "less available"
-            if high < 0
-            else "not reliably more or less available"
-        )
+    compared = list(language_pairs(competent.dropna(subset="calibrated")))
+    for model, construction, a, b, both in compared:
+        gap = clustered(both["calibrated"] - both["calibrated_b"], [both[word] for word in WORDS]).row()
+        verdict = _by_sign(gap["low"], gap["high"], "more", "less", "not reliably more or less")
         yield (
-            f"Question 1, across languages, {construction}: for {model} the inverse reading is {verdict} in "
-            f"{run.name(a)} than in {run.name(b)} (calibrated difference "
-            f"{bounded({'mean': gap.mean, 'low': low, 'high': high})})."
+            f"Question 1, across languages, {construction}: for {model} the inverse reading is {verdict} "
+            f"available in {run.name(a)} than in {run.name(b)} (calibrated difference {bounded(gap)})."
         )
     if not compared and len(competent):
         yield (
@@ -89,13 +81,8 @@ def second_question(run: Run, effects: pd.DataFrame) -> Iterator[str]:
     for (code, construction), part in series:
         steps = listed([f"{bounded(row)} at {row['parameters'] / 1e6:,.0f}M" for _, row in part.iterrows()])
         small, large = part.iloc[0], part.iloc[-1]
-        trend = (
-            "higher"
-            if large["low"] > small["high"]
-            else "lower"
-            if large["high"] < small["low"]
-            else "not clearly different"
-        )
+        least, most = large["low"] - small["high"], large["high"] - small["low"]
+        trend = _by_sign(least, most, "higher", "lower", "not clearly different")
         yield (
             f"Question 2, {run.name(code)} {construction}: the share of inverse readings is {steps} "
             f"parameters, so it is {trend} in the largest model than in the smallest. Size is the cause only "

@@ -16,9 +16,9 @@ _METHOD = [
     "noun and one that there were many. Preference is by summed log-probability, or by "
     "pseudo-log-likelihood for a masked model. Brackets are 95% intervals that respect the reuse of "
     "subjects, objects and verbs.",
-    "A model passes the check in a language if at most 1% of its tokens are unknown, if it predicts "
-    "ordinary sentences better than the frequencies of characters alone would, if it finds each of them "
-    "likelier than its reverse, and if the two unambiguous controls reliably pull its preference apart. "
+    f"A model passes the check in a language if at most {MOST_UNKNOWN:.0%} of its tokens are unknown, if it "
+    "predicts ordinary sentences better than the frequencies of characters alone would, if it finds each of "
+    "them likelier than its reverse, and if the two unambiguous controls reliably pull its preference apart. "
     "Directions and multiple choice are not computed for a language that fails any of the first three.",
     "Directions are read at the sentence's full stop. They are fitted on one set of subjects, objects and "
     "verbs, their layer is chosen on a second, and they are tested on a third. Steering uses that layer and "

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from wuglab.engine.model import Model
-from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
@@ -66,10 +65,6 @@ def compare_methods(
 
 
 def plan(study: Spec, subject: Subject) -> list[Job]:
-    if subject.kind == "seq2seq":
-        raise WuglabError(
-            f"{subject.name} is an encoder-decoder. This study needs a causal or a masked model."
-        )
     settings = {key: getattr(study, key) for key in ("methods", "train", "test", "control_labels")}
     settings["fitting"] = {
         "steps": study.steps,

@@ -14,6 +14,7 @@ from wuglab.interventions.counterfactuals import Counterfactuals, counterfactual
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
 from wuglab.interventions.methods import fit
+from wuglab.probing.directions import FITTERS, PAPER_PUSH
 from wuglab.stimuli.templates import Split, fill, regions_of
 from wuglab.store.results import Result
 from wuglab.store.values import Direction, Site, Words
@@ -21,8 +22,7 @@ from wuglab.study.contrast.spec import Mechanisms, regions_before
 from wuglab.study.contrast.testing import Materials
 from wuglab.study.contrast.words import by_condition, chat_for
 
-_PUSHED = ("diffmean", "probe", "pca", "kmeans", "lda", "random")
-_PAPER_PUSH = 50.0
+_PUSHED = (*FITTERS, "random")
 COMPONENT_ITEMS = 100
 _LABEL, _LEVEL = "<label>", "<level>"
 
@@ -94,7 +94,7 @@ class Protocol:
         """Each method and layer, and its direction as that method applies it."""
         settings, found = self.settings, {}
         for d in (value for value in fitted.values() if isinstance(value, Direction)):
-            push = settings.push or (_PAPER_PUSH if self.paper else float(fitted["_gaps"][d.site.layer]))
+            push = settings.push or (PAPER_PUSH if self.paper else float(fitted["_gaps"][d.site.layer]))
             found[d.method, d.site.layer] = (
                 Intervention([d], "add", push) if d.method in _PUSHED else Intervention([d])
             )

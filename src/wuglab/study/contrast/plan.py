@@ -94,9 +94,8 @@ def _teaching(study: Spec, subject: Subject) -> tuple[list[Job], dict[str, list[
         )
         jobs += [needs["states"], *([sweep] if "sweep" in study.analyses or not taught.recipe.rate else [])]
         needs |= {} if taught.recipe.rate else {"sweep": sweep}
-        for condition in (
-            [cue, "shuffled"] if cue == max(study.cues) else [cue]
-        ):  # the images, if there are any
+        shuffled = cue == max(study.cues)  # the images, if there are any
+        for condition in [cue, "shuffled"] if shuffled else [cue]:
             settings = {"course": taught, "condition": condition}
             learned[condition] = [
                 Job(
@@ -179,7 +178,7 @@ def _mechanisms(study: Spec, subject: Subject, words: list[dict[str, Job]]) -> I
 
 
 def plan(study: Spec, subject: Subject) -> list[Job]:
-    if subject.kind == "seq2seq" or (study.cues and subject.kind == "masked"):
+    if study.cues and subject.kind == "masked":
         raise WuglabError(
             f"{subject.name} is not a causal model, which this study needs. Choose another --model."
         )

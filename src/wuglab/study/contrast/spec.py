@@ -8,12 +8,12 @@ from wuglab.learning.recipe import Recipe, named_recipe
 from wuglab.stimuli.drawing import MAX_COUNT
 from wuglab.stimuli.templates import Design, Split, entry_of, expand, fill, regions_of, slots_of
 from wuglab.stimuli.validation import Strict
+from wuglab.store.values import Component
 from wuglab.study.contrast.checks import check
 from wuglab.study.contrast.sources import with_files
 from wuglab.study.spec import Locate, Sample, Several, Study
 
 Analysis = Literal["behaviour", "movement", "sweep", "generation", "mechanisms"]
-Component = Literal["residual", "heads", "mlp_pre", "mlp_post"]
 
 
 class Contrast(Strict):

@@ -1,6 +1,5 @@
 """The jobs of a scope study, for one model."""
 
-from wuglab.errors import WuglabError
 from wuglab.models.tokens import Tokens
 from wuglab.study.jobs import Cost, Job, Subject
 from wuglab.study.scope.behaviour import Cell, ask_multiple_choice, check_reading, score_readings
@@ -17,10 +16,6 @@ def remarks(study: Spec, _: Tokens) -> list[str]:
 
 
 def plan(study: Spec, subject: Subject) -> list[Job]:
-    if subject.kind == "seq2seq":
-        raise WuglabError(
-            f"{subject.name} is an encoder-decoder. This study needs a causal or a masked model."
-        )
     items, masked = study.item_table().to_dict("records"), subject.kind == "masked"
     continued = 260 if masked else 16  # tokens computed for an item's two continuations
     cells = [

@@ -63,13 +63,8 @@ class Spec(Study):
         codes = data.get("languages", [])
         folders = dict.fromkeys([folder_for(locate, "languages"), locate[""], _BUNDLED])
         found, script = {}, data.get("script", "")
-        for code in (
-            filter(None, map(str.strip, codes.split(",")))
-            if isinstance(codes, str)
-            else codes
-            if isinstance(codes, list)
-            else []
-        ):
+        codes = [code.strip() for code in codes.split(",")] if isinstance(codes, str) else codes
+        for code in filter(None, codes if isinstance(codes, list) else []):
             names = [f"{code}.{script}.toml", f"{code}.toml"]
             file = next(
                 (folder / name for folder in folders for name in names if (folder / name).is_file()), None
