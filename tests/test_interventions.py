@@ -171,6 +171,21 @@ def test_steering_changes_every_row_as_a_plain_hook_does(family, how):
     assert (found["shift"].abs() > 1e-4).all()
 
 
+def test_edits_at_one_token_are_applied_one_after_the_other():
+    model, site = tiny.model("llama"), Site(1, "subject")
+    first, second = (random_basis(1, 32, seed) for seed in (0, 1))
+    directions = [made(model, site, basis=basis) for basis in (first, second)]
+    found = wuglab.intervene(paired(model), directions, "ablate")["after"]
+
+    def edit(x):
+        for basis in (first, second):
+            x = x - onto(torch.tensor(basis))(x)
+        return x
+
+    expected = [plain_margin(model, "llama", site, base, source, edit).item() for base, source in rows()]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_chosen_units_and_one_head():
     model, site = tiny.model("llama"), Site(1, "subject", "heads")
     by_head = wuglab.intervene(paired(model), made(model, replace(site, head=2)))

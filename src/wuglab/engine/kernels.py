@@ -71,7 +71,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that it allows
-        mallopt(_M_TRIM_THRESHOLD, 2**28)
+        mallopt(_M_TRIM_THRESHOLD, 2**27)
 
 
 def fast_forwards(network: nn.Module) -> dict[nn.Module, Callable[..., Tensor]]:

@@ -87,7 +87,7 @@ class Model:
     @property
     def gradient_budget(self) -> int:
         """The most tokens in a pass that keeps its activations for a gradient."""
-        return self.budget // 2
+        return self.budget // 3
 
     @property
     def tied(self) -> bool:

@@ -45,6 +45,10 @@ class Edit:
     change: Callable[[Tensor, np.ndarray, np.ndarray], Tensor]
 
 
+_Placed = tuple[Edit, np.ndarray]
+"""An edit, and where it applies (see `_locate`)."""
+
+
 class _Branch(NamedTuple):
     """A sequence that keeps the nodes `stem`, and computes `chain` in place of the nodes `replaced`."""
 
@@ -161,10 +165,10 @@ class Trace:
         paths = [branch.stem + new for branch, new in zip(branches, grown)]
         starts = accumulate((len(self._copies[request.text]) for request in requests), initial=0)
         copies = [range(start, stop) for start, stop in pairwise(starts)]
-        placed: dict[Point, list[tuple[Edit, np.ndarray]]] = {}
+        placed: dict[Point, list[_Placed]] = {}
         for edit in edits:
             placed.setdefault(edit.point, []).append((edit, _locate(edit, copies, paths)))
-        taps = {point: partial(_apply, found) for point, found in placed.items()}
+        taps = {point: partial(_apply, _rounds(found)) for point, found in placed.items()}
         extras = Extras(vectors or self._vectors, taps, self._resume(len(forest), branches, grown))
 
         sums = Sums(self.model, [branch.query for branch in branches], paths, extras.vectors)
@@ -192,11 +196,32 @@ def _locate(edit: Edit, copies: Sequence[range], paths: Sequence[Sequence[int]])
     return np.array([(node, *found[node]) for node in sorted(found)], dtype=np.int64).reshape(-1, 3)
 
 
-def _apply(edits: Sequence[tuple[Edit, np.ndarray]], values: Tensor, nodes: range) -> Tensor:
+def _rounds(edits: Sequence[_Placed]) -> list[list[_Placed]]:
+    """The edits in order, in groups within which no node is changed twice."""
+    rounds: list[list[_Placed]] = []
+    taken: set[int] = set()
     for edit, found in edits:
-        here = found[slice(*np.searchsorted(found[:, 0], [nodes.start, nodes.stop]))]
-        if len(here):
-            rows = torch.from_numpy(here[:, 0] - nodes.start).to(values.device)
-            changed = edit.change(values[rows].float(), here[:, 1], here[:, 2])
-            values = values.index_copy(0, rows, changed.to(values.dtype))
+        nodes = found[:, 0].tolist()
+        if not rounds or not taken.isdisjoint(nodes):
+            rounds.append([])
+            taken.clear()
+        rounds[-1].append((edit, found))
+        taken.update(nodes)
+    return rounds
+
+
+def _apply(rounds: Sequence[Sequence[_Placed]], values: Tensor, nodes: range) -> Tensor:
+    """The activations are copied once for each round, however many edits it has."""
+    for edits in rounds:
+        placed = [
+            (edit, here)
+            for edit, found in edits
+            if len(here := found[slice(*np.searchsorted(found[:, 0], [nodes.start, nodes.stop]))])
+        ]
+        if placed:
+            rows = np.concatenate([here[:, 0] for _, here in placed]) - nodes.start
+            index = torch.from_numpy(rows).to(values.device)
+            parts = values[index].float().split([len(here) for _, here in placed])
+            changed = [edit.change(part, here[:, 1], here[:, 2]) for (edit, here), part in zip(placed, parts)]
+            values = values.index_copy(0, index, torch.cat(changed).to(values.dtype))
     return values
