@@ -42,17 +42,20 @@ def _items():
 
 
 def in_wuglab(model):
-    """Seconds, and the first seed's vectors after one step on each word, for each cue."""
+    """What is to be timed, and what gives the first seed's vectors after one step on each word."""
     loaded, tables, items = wuglab.load(model, device="cpu", image_splitting=False), _exposures(), _items()
-    start = time.perf_counter()
-    for table in tables:
-        words = wuglab.learn(loaded, table, NAMES, seeds=SEEDS, recipe=RECIPE, chat=CHAT)
-        wuglab.pairs(loaded, items, words=words, chat=CHAT)
-    seconds = time.perf_counter() - start
-    short = RECIPE.model_copy(update={"epochs": 1})
-    return seconds, np.array(
-        [wuglab.learn(loaded, t.iloc[[0, -1]], NAMES, recipe=short, chat=CHAT).outputs for t in tables]
-    ).flatten()
+
+    def whole():
+        for table in tables:
+            words = wuglab.learn(loaded, table, NAMES, seeds=SEEDS, recipe=RECIPE, chat=CHAT)
+            wuglab.pairs(loaded, items, words=words, chat=CHAT)
+
+    def first_steps():
+        short = RECIPE.model_copy(update={"epochs": 1})
+        found = [wuglab.learn(loaded, t.iloc[[0, -1]], NAMES, recipe=short, chat=CHAT) for t in tables]
+        return np.array([words.outputs for words in found]).flatten()
+
+    return whole, first_steps
 
 
 def in_plain_loop(model):
@@ -98,7 +101,5 @@ def in_plain_loop(model):
             network(
                 **processor.tokenizer(texts[at : at + 32], padding=True, return_tensors="pt")
             ).logits.log_softmax(-1)
-    return seconds + (time.perf_counter() - start) * SEEDS * len(tables), np.array(vectors).flatten()
-
-
-LEARNERS = {"wuglab": in_wuglab, "plain loop": in_plain_loop}
+    seconds += (time.perf_counter() - start) * SEEDS * len(tables)
+    return {"seconds": seconds, "values": np.array(vectors).flatten()}

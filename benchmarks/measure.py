@@ -1,35 +1,40 @@
 """One tool on one case, in a process of its own so that its memory is its own. Prints JSON."""
 
+import gc
 import json
-import resource
+import os
 import sys
 import time
 
-import numpy as np
-
-BATCH_SIZES, TRIAL_ROWS = (16, 64, 256), 128
-
-
-def counting_products():
-    """The operations and seconds of wuglab's matrix products, counted from now on."""
-    from wuglab.engine import kernels
-
-    counted, product = {"operations": 0, "in_products": 0}, kernels._onednn
-
-    def counting(x, weight, bias):
-        seconds, result = timed(product, x, weight, bias)
-        counted["operations"] += 2 * x.numel() * weight.shape[0]
-        counted["in_products"] += seconds
-        return result
-
-    kernels._onednn = counting
-    return counted
+BATCH_SIZES, TRIAL_ROWS, FEW_ROWS, REPEATS = (16, 64, 256), 128, 10, 5
 
 
 def timed(function, *arguments):
     start = time.perf_counter()
     values = function(*arguments)
-    return time.perf_counter() - start, values
+    return {"seconds": time.perf_counter() - start, "values": values}
+
+
+def profiled(function, *arguments):
+    """Timed, with the operations of wuglab's products with weights, and the seconds that they took."""
+    from wuglab.engine import kernels
+
+    counted, product = {"operations": 0, "in_products": 0}, kernels.product
+
+    def counting(x, weight, bias):
+        found = timed(product, x, weight, bias)
+        counted["operations"] += 2 * x.numel() * weight.shape[0]
+        counted["in_products"] += found["seconds"]
+        return found["values"]
+
+    kernels.product = counting
+    found = timed(function, *arguments)
+    kernels.product = product
+    return found | counted
+
+
+def best(runs):
+    return min(runs, key=lambda found: found["seconds"])
 
 
 def scoring(tool, model, work, file, peer_rows, batch=None):
@@ -41,49 +46,59 @@ def scoring(tool, model, work, file, peer_rows, batch=None):
     if batch:  # a whole process is being timed, from outside
         return {"values": score(table, batch)}
     score(table[:4], 4)
+    repeats = range(REPEATS if len(table) <= FEW_ROWS else 1)
     if tool == "wuglab":
-        counted = counting_products()
-        seconds, values = timed(score, table, None)
-        return {"seconds": seconds, "values": values, **counted}
+        return best(profiled(score, table, None) for _ in repeats)
     trial = table[: TRIAL_ROWS if work != "masked" else 12]
-    best = min(BATCH_SIZES, key=lambda size: timed(score, trial, size)[0])
-    seconds, values = timed(score, table[:peer_rows], best)
-    return {"seconds": seconds * max(1, len(table) / peer_rows), "values": values, "batch": best}
+    size = min(BATCH_SIZES, key=lambda size: timed(score, trial, size)["seconds"])
+    found = best(timed(score, table[:peer_rows], size) for _ in repeats)
+    return found | {"seconds": found["seconds"] * max(1, len(table) / peer_rows), "batch": size}
 
 
 def interventions(tool, model, places, peer_places, **settings):
     """pyvene is given the first `peer_places` sites, and its time is scaled up."""
     from intervention_cases import SWEEPS
 
-    some = places if tool == "wuglab" else places[:peer_places]
-    seconds, values = timed(SWEEPS[tool](model, **settings), some)
-    return {"seconds": seconds * len(places) / len(some), "values": values}
+    sweep = SWEEPS[tool](model, **settings)
+    if tool == "wuglab":
+        return profiled(sweep, places)
+    found = timed(sweep, places[:peer_places])
+    return found | {"seconds": found["seconds"] * len(places) / peer_places}
 
 
 def learning(tool, model):
-    from learning_cases import LEARNERS
+    from learning_cases import in_plain_loop, in_wuglab
 
-    return dict(zip(("seconds", "values"), LEARNERS[tool](model)))
+    if tool != "wuglab":
+        return in_plain_loop(model)
+    whole, first_steps = in_wuglab(model)
+    return profiled(whole) | {"values": first_steps()}
 
 
-def rate(tool):
-    """The machine's float32 matrix-product rate, by torch's default route and by the one that wuglab
-    takes."""
+def rates():
+    """The machine's float32 matrix-product rate, by torch's default route and by oneDNN."""
     import torch
 
-    from wuglab.engine.kernels import linear
+    from wuglab.engine.kernels import by_onednn
 
     x = torch.randn(2048, 2048)
+    routes = (torch.nn.functional.linear, by_onednn)
     return {
-        "values": [
-            2 * len(x) ** 3 / min(timed(f, x, x)[0] for _ in range(15))
-            for f in (torch.nn.functional.linear, linear)
-        ]
+        "values": [2 * len(x) ** 3 / best(timed(f, x, x, None) for _ in range(15))["seconds"] for f in routes]
     }
+
+
+def bare_load(model):
+    """The least that any command on transformers must do: no collector, no work, and no orderly exit."""
+    gc.disable()
+    import transformers
+
+    transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
+    transformers.AutoTokenizer.from_pretrained(model)
+    os._exit(0)
 
 
 if __name__ == "__main__":
     order = json.loads(sys.argv[1])
     result = globals()[order.pop("kind")](**order)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print("\n" + json.dumps(result | {"values": np.asarray(result["values"]).tolist(), "peak": peak}))
+    print("\n" + json.dumps(result, default=lambda array: array.tolist()))

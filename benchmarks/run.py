@@ -13,151 +13,132 @@ import tempfile
 import time
 from pathlib import Path
 
+import cases
 import numpy as np
 import pandas as pd
 import stimuli
+from measure import FEW_ROWS, best
 
-GPT2, SMOL, PYTHIA = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "EleutherAI/pythia-70m"
-BOTH, PEER_ROWS = ("lm-eval", "minicons"), 1000
+PEER_ROWS, STARTS = 1000, 3
 WUGLAB = [sys.executable, "-m", "wuglab"]
+HEADER = ["Work", "wuglab", "Peers", "Ratio", "Ceiling", "Share of rate", "In products", "Peak GB", "Apart"]
 
 
-def finished(command):
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    )
-    if done.returncode:
-        sys.exit(done.stderr[-3000:])
-    return done
+def process(*command):
+    """A whole process's seconds, peak memory and output."""
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            command, stdout=output, stderr=output, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        printed = output.read()
+    if status:
+        sys.exit(printed[-3000:])
+    return {
+        "seconds": seconds,
+        "peak": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+        "printed": printed,
+    }
 
 
-def wall(function, *arguments, **options):
-    start = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - start
+def whole(**order):
+    return process(sys.executable, Path(__file__).with_name("measure.py"), json.dumps(order))
 
 
 def measure(**order):
-    return json.loads(
-        finished(
-            [sys.executable, Path(__file__).with_name("measure.py"), json.dumps(order)]
-        ).stdout.splitlines()[-1]
-    )
+    """What `measure.py` found, with its peak memory."""
+    found = whole(**order)
+    return found | json.loads(next(line for line in found["printed"].splitlines() if line.startswith('{"')))
 
 
-def show(name, ours, peers, rates):
+def show(name, ours, peers, rate):
+    """The ceiling is the ratio that wuglab would have if its products ran at the full rate, and nothing else
+    took time but a command's `bare` start."""
+
     def cell(tool, found):
-        batch = f", batch {found['batch']}" if "batch" in found else ""
-        return f"{tool} {found['seconds']:,.1f} s ({found['seconds'] / ours['seconds']:.1f}×{batch})"
+        return f"{tool} {found['seconds']:,.{1 + (found['seconds'] < 10)}f} s" + (
+            f" (batch {found['batch']})" if "batch" in found else ""
+        )
 
-    fastest = min(peers.values(), key=lambda found: found["seconds"])
+    fastest, least = best(peers.values()), ours["operations"] / rate
     apart = max(
         np.abs(np.subtract(found["values"], ours["values"][: len(found["values"])])).max()
         for found in peers.values()
     )
-    share = "–"
-    if ours.get("operations"):
-        shares = [ours["operations"] / ours["seconds"] / rate for rate in rates]
-        share = " / ".join(f"{part:.0%}" for part in [*shares, ours["in_products"] / ours["seconds"]])
-    memory = f"{ours['peak'] / 1e9:.1f} / {fastest['peak'] / 1e9:.1f}" if "peak" in ours else "–"
     cells = [
         name,
         f"{ours['seconds']:.2f} s",
         "; ".join(map(cell, peers, peers.values())),
-        f"**{fastest['seconds'] / ours['seconds']:.1f}×**",
-        share,
-        memory,
+        f"**{fastest['seconds'] / ours['seconds']:.2f}×**",
+        f"{fastest['seconds'] / (least + ours.get('bare', 0)):.1f}×",
+        f"{least / ours['seconds']:.0%}",
+        f"{ours['in_products'] / ours['seconds']:.0%}",
+        f"{ours['peak'] / 1e9:.1f} / {fastest['peak'] / 1e9:.1f}",
         f"{apart:.0e}",
     ]
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def scoring_cases(blimp):
-    yield "Agreement pairs, gpt2, 10", GPT2, "pairs", lambda: stimuli.agreement(10), BOTH
-    yield "Agreement pairs, gpt2, 500", GPT2, "pairs", lambda: stimuli.agreement(500), BOTH
-    yield "Agreement pairs, gpt2, 10,000", GPT2, "pairs", lambda: stimuli.agreement(10_000), BOTH[:1]
-    yield "Agreement pairs, SmolLM2, 500", SMOL, "pairs", lambda: stimuli.agreement(500), BOTH
-    yield "Scope continuations, gpt2, 400", GPT2, "continuations", lambda: stimuli.scope(400), BOTH
-    if blimp:
-        yield "BLiMP pairs, gpt2, 500", GPT2, "pairs", lambda: stimuli.blimp(500, blimp), BOTH
-        yield "BLiMP pairs, SmolLM2, 500", SMOL, "pairs", lambda: stimuli.blimp(500, blimp), BOTH
-        yield "Word surprisal, gpt2, 500", GPT2, "words", lambda: stimuli.sentences(500, blimp), BOTH[1:]
-        for label, model in (
-            ("multilingual BERT", "bert-base-multilingual-cased"),
-            ("BERT base", "bert-base-uncased"),
-        ):
-            yield (
-                f"Masked scoring, {label}, 100",
-                f"google-bert/{model}",
-                "masked",
-                lambda: stimuli.sentences(100, blimp),
-                ["plain loop"],
-            )
+def start_up(order):
+    """Whole processes on a few rows: each peer's, and one that only loads the model."""
+    orders = {peer: order | {"tool": peer, "batch": 16} for peer in cases.BOTH}
+    orders["bare"] = {"kind": "bare_load", "model": order["model"]}
+    return {name: best(whole(**each) for _ in range(STARTS))["seconds"] for name, each in orders.items()}
 
 
-def through_command_line(file, out, peer):
-    """Whole processes, with their imports and loading. The peer's start-up is timed on 10 rows."""
-    _, seconds = wall(finished, [*WUGLAB, "pairs", file, "--model", GPT2, "--out", out])
-    stimuli.agreement(10).to_csv(few := out.with_name("few.csv"))
-    _, start_up = wall(
-        measure,
-        kind="scoring",
-        tool="lm-eval",
-        model=GPT2,
-        work="pairs",
-        file=str(few),
-        peer_rows=10,
-        batch=16,
-    )
-    ours = {"seconds": seconds, "values": pd.read_csv(out)["margin"].tolist()}
-    return ours, {"lm-eval": peer | {"seconds": start_up + peer["seconds"] * (len(ours["values"]) > 10)}}
+def through_command_line(case, file, ours, peers, starts):
+    """A peer's time is its start-up on a few rows, and past those, its scoring time."""
+    out, few = file.with_name("out.csv"), case.count <= FEW_ROWS
+    command = [*WUGLAB, "pairs", file, "--model", cases.MODELS[case.model], "--out", out]
+    found = best(process(*command) for _ in range(STARTS if few else 1))
+    found |= {"values": pd.read_csv(out)["margin"].tolist(), "bare": starts["bare"]}
+    return ours | found, {
+        name: peer | {"seconds": starts[name] + (0 if few else peer["seconds"])}
+        for name, peer in peers.items()
+    }
+
+
+def scoring_order(model, work, table, file):
+    table.to_csv(file, index=False)
+    return {
+        "kind": "scoring",
+        "model": cases.MODELS[model],
+        "work": work,
+        "file": str(file),
+        "peer_rows": PEER_ROWS,
+    }
+
+
+def scoring(chosen, file, rate):
+    """Prints the rows, and returns the start-up times of each model."""
+    starts = {}
+    for case in chosen:
+        if case.command_line and case.model not in starts:
+            starts[case.model] = start_up(scoring_order(case.model, case.work, case.make(FEW_ROWS), file))
+        order = scoring_order(case.model, case.work, case.make(case.count), file)
+        peers, ours = (
+            {peer: measure(tool=peer, **order) for peer in case.peers},
+            measure(tool="wuglab", **order),
+        )
+        show(case.name, ours, peers, rate)
+        if case.command_line:
+            found = through_command_line(case, file, ours, peers, starts[case.model])
+            show(f"{case.name}, command line", *found, rate)
+    return starts
 
 
 def scaling(file):
-    found = []
-    for count in (10_000, 100_000):
-        stimuli.agreement(count).to_csv(file, index=False)
-        found.append(
-            measure(kind="scoring", tool="wuglab", model=PYTHIA, work="pairs", file=str(file), peer_rows=0)
-        )
-    time_, memory = (
-        " to ".join(f"{each[key] / unit:.2f}" for each in found)
-        for key, unit in (("seconds", 1), ("peak", 1e9))
+    small, large = (
+        measure(tool="wuglab", **scoring_order("pythia-70m", "pairs", stimuli.agreement(count), file))
+        for count in (10_000, 100_000)
     )
-    return (
-        f"From 10,000 pairs to 100,000 on pythia-70m, time goes from {time_} s, and peak memory from "
-        f"{memory} GB.\n"
+    seconds, memory = (
+        f"{small[k] / unit:.2f} to {large[k] / unit:.2f}" for k, unit in (("seconds", 1), ("peak", 1e9))
     )
-
-
-def other_cases():
-    sweep = {
-        "kind": "interventions",
-        "model": GPT2,
-        "methods": ["das"],
-        "steps": 100,
-        "train": 200,
-        "test": 25,
-    }
-    layers = [1, 10, 4, 7, 0, 2, 3, 5, 6, 8, 9, 11]  # the first four are as deep on average as all twelve
-    yield (
-        "DAS sweep, gpt2, 12 layers",
-        "pyvene",
-        sweep | {"places": [(layer, "attractor") for layer in layers], "peer_places": 4},
-    )
-    methods = ["das", "probe", "diffmean", "pca", "kmeans", "lda", "random", "whole"]
-    places = [
-        (layer, stimuli.REGIONS[1 + (layer + turn) % 4]) for turn in range(4) for layer in (1, 4, 0, 5, 2, 3)
-    ]
-    yield (
-        "CausalGym protocol, all methods, pythia-70m, 24 sites",
-        "pyvene",
-        sweep | {"model": PYTHIA, "methods": methods, "test": 50, "places": places, "peer_places": 2},
-    )
-    yield (
-        "Learning and testing, 50 seeds, both cues, SmolVLM",
-        "plain loop",
-        {"kind": "learning", "model": "HuggingFaceTB/SmolVLM-256M-Instruct"},
-    )
+    return f"From 10,000 pairs to 100,000 on pythia-70m: {seconds} s, and a peak of {memory} GB."
 
 
 def main():
@@ -173,41 +154,24 @@ def main():
     def wanted(name):
         return any(text in name for text in arguments.only)
 
-    default, best = rates = measure(kind="rate", tool="wuglab")["values"]
-    print(
-        f"Matrix products: {default / 1e9:.0f} GFLOP/s by torch's default route, {best / 1e9:.0f} by "
-        "wuglab's.\n"
-    )
-    print(
-        "| Work | wuglab | Peers | Against the fastest | Shares | Peak GB, ours / peer's | "
-        "Largest difference |"
-    )
-    print("|---" * 7 + "|")
+    rates = measure(kind="rates")["values"]
+    default, onednn = (round(rate / 1e9) for rate in rates)
+    print(f"Matrix products: {default} GFLOP/s by torch's default route, {onednn} by oneDNN.\n")
+    print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "stimuli.csv"
-        for name, model, work, make, peers in filter(
-            lambda case: wanted(case[0]), scoring_cases(arguments.blimp)
-        ):
-            make().to_csv(file, index=False)
-            order = {
-                "kind": "scoring",
-                "model": model,
-                "work": work,
-                "file": str(file),
-                "peer_rows": PEER_ROWS,
-            }
-            found = {peer: measure(tool=peer, **order) for peer in peers}
-            show(name, measure(tool="wuglab", **order), found, rates)
-            if name.endswith((" 10", " 10,000")):
-                show(
-                    f"{name}, command line",
-                    *through_command_line(file, file.with_name("out.csv"), found["lm-eval"]),
-                    rates,
-                )
-        growth = scaling(file) if wanted("Scaling") else ""
-    for name, peer, order in filter(lambda case: wanted(case[0]), other_cases()):
-        show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, rates)
-    print(f"\n{growth}`wuglab --help` takes {wall(finished, [*WUGLAB, '--help'])[1]:.2f} s.")
+        starts = scoring(
+            [case for case in cases.scoring(arguments.blimp) if wanted(case.name)], file, max(rates)
+        )
+        for name, peer, order in cases.others():
+            if wanted(name):
+                show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, max(rates))
+        print()
+        if wanted("Scaling"):
+            print(scaling(file))
+    for model, found in starts.items():
+        print(f"Importing transformers and loading {model}, and nothing else, takes {found['bare']:.2f} s.")
+    print(f"`wuglab --help` takes {process(*WUGLAB, '--help')['seconds']:.2f} s.")
 
 
 if __name__ == "__main__":

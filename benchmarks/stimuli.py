@@ -1,11 +1,51 @@
-"""The benchmark's inputs. None of the engine's settings was chosen on them, except on BLiMP's
-adjunct_island."""
+"""The benchmark's inputs, which are model-written apart from BLiMP.
+
+The engine's settings were chosen on `agreement`, `scope` and BLiMP's adjunct_island, and on none of the rest.
+"""
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from wuglab.study.files import load_study
+
+REGIONS = ["opening", "subject", "prep", "the", "attractor"]
+PEOPLE = """author baker banker captain chef clerk coach dentist editor guard judge manager mayor minister
+painter poet priest reporter senator surgeon tailor tourist waiter warden""".split()
+THINGS = "book letter cake ticket map coat guitar bottle camera photo basket blanket".split()
+
+
+def _drawn(count, *lists):
+    """Rows of one word from each list, with no word twice."""
+    random, rows = np.random.default_rng(0), {}
+    while len(rows) < count:
+        row = tuple(words[random.integers(len(words))] for words in lists)
+        if len(set(row)) == len(row):
+            rows[row] = None
+    return list(rows)
+
+
+def reflexives(count):
+    """A reflexive across a relative clause, and then a full stop."""
+    inner = "liked admired hated trusted called visited praised followed".split()
+    outer = "hurt embarrassed doubted blamed injured defended taught introduced".split()
+    rows = []
+    for number, (a, b, verb, main) in enumerate(_drawn(count, PEOPLE, PEOPLE, inner, outer)):
+        a, b, forms = (a + "s", b, (1, 0)) if number % 2 else (a, b + "s", (0, 1))
+        rows.append([f"The {a} that the {b} {verb} {main} {('himself', 'themselves')[f]}." for f in forms])
+    return pd.DataFrame(rows, columns=["sentence_good", "sentence_bad"])
+
+
+def datives(count):
+    """Structural priming: after a prime, both forms of the dative."""
+    verbs, rows = "gave sent showed sold offered handed".split(), []
+    for a, b, c, d, prime, verb, thing, other in _drawn(
+        count // 2, *[PEOPLE] * 4, verbs, verbs, THINGS, THINGS
+    ):
+        prefix = f"The {a} {prime} the {b} a {thing}. The {c} {verb}"
+        rows += [(prefix, f"the {d} a {other}."), (prefix, f"a {other} to the {d}.")]
+    return pd.DataFrame(rows, columns=["prefix", "continuation"])
 
 
 def agreement(count):
@@ -60,6 +100,3 @@ def agreement_pairs(count, split):
         ]
         sides.append(pd.DataFrame(rows, columns=[*REGIONS, "label"]))
     return sides
-
-
-REGIONS = ["opening", "subject", "prep", "the", "attractor"]
