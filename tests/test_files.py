@@ -187,3 +187,14 @@ def test_a_bad_prediction_is_refused_when_the_suite_is_read(tmp_path, formula, m
     (tmp_path / "suite.json").write_text(json.dumps({"predictions": [{"formula": formula}], "items": [item]}))
     with pytest.raises(wuglab.WuglabError, match=f"prediction 1: .*{message}"):
         read_suite(tmp_path / "suite.json")
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.xlsx"])
+def test_a_missing_column_is_reported_with_the_header_and_not_the_title_above_it(tmp_path, name):
+    rows = [["Pilot 2"], [], ["item", "text"], [1, "Well, yes, no."], [2, "Owls hunt."]]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(data := io.BytesIO())
+    with pytest.raises(wuglab.WuglabError, match="its columns are: item, text. Rename"):
+        read(tmp_path, name, delimited(rows) if name == "in.csv" else data.getvalue())

@@ -13,6 +13,7 @@ from typer import Option
 import wuglab
 from wuglab import progress
 from wuglab.errors import WuglabError, require_choice
+from wuglab.scoring.options import check_pll
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +62,7 @@ def reading_options(
     from wuglab.stimuli.columns import NAMES
 
     require_choice("start", start, STARTS)
+    check_pll(others.get("pll", "word"))
     columns = {}
     for pair in renamed or []:
         ours, equals, theirs = pair.partition("=")

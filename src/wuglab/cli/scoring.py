@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 import wuglab
 from wuglab.cli import io
-from wuglab.errors import WuglabError, require_choice
+from wuglab.errors import WuglabError
+from wuglab.scoring.options import check_unit
 
 
 def score(
@@ -44,9 +45,8 @@ def score(
     """Score sentences or continuations, by item, word, token or region."""
     from wuglab.stimuli.columns import Columns
     from wuglab.stimuli.tables import SENTENCES
-    from wuglab.stimuli.text import UNITS
 
-    require_choice("unit to score by", by, UNITS)
+    check_unit(by, io.names(regions), details or bool(top))
     options = io.reading_options(start, column, words, chat=chat, separator=separator, pll=pll)
     choosing = bool(candidates) or "candidates" in options["columns"]
     if (html and by not in ("word", "token")) or (plot and by != "region") or (choosing and by != "item"):

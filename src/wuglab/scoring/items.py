@@ -18,6 +18,7 @@ from wuglab.errors import WuglabError, require_choice
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import Frame
 from wuglab.models.pictures import open_image
+from wuglab.scoring.options import check_pll
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.tables import SENTENCES
 from wuglab.stimuli.text import Span, join, word_spans
@@ -77,7 +78,7 @@ class Reader:
         words: Words | None = None,
         pll: str = "word",
     ) -> None:
-        require_choice("kind of pseudo-log-likelihood", pll, ("word", "original"))
+        check_pll(pll)
         self.frame = Frame(start, chat)
         self.model = load(model)
         self.separator, self.renamed, self.words, self.pll = separator, columns, words, pll

@@ -8,10 +8,9 @@ import pandas as pd
 
 from wuglab.engine.queries import scorable, summed
 from wuglab.engine.stream import totals
-from wuglab.errors import WuglabError, require_choice
 from wuglab.scoring import units
 from wuglab.scoring.items import Item, Items, Reader, key_columns
-from wuglab.stimuli.text import UNITS
+from wuglab.scoring.options import check_unit
 
 
 def by_item(items: Items, block: Sequence[Item]) -> pd.DataFrame:
@@ -52,13 +51,7 @@ def score(
     optionally `image`. By token, `details` adds rank and entropy, and `top` the likeliest tokens too.
     The `options` are those of `wuglab.scoring.items.Reader`. A masked model gives pseudo-log-likelihoods.
     """
-    require_choice("unit to score by", by, UNITS)
-    if (details or top) and by != "token":
-        raise WuglabError("Rank, entropy and the top tokens are given for tokens only. Score by token.")
-    if by == "region" and not regions:
-        raise WuglabError(
-            "Name the columns that hold the regions, in order, with --regions (in Python, regions=)."
-        )
+    check_unit(by, regions, details or bool(top))
     reader = Reader(model, **options)
     items = reader.items(table, regions)
     return reader.result(items.columns, score_items(items, by, details, top))

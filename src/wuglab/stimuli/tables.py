@@ -64,6 +64,11 @@ def _blank(cell: Any) -> bool:
     return cell is None or not str(cell).strip()
 
 
+def _likely_header(rows: Iterable[Sequence[Any]]) -> list[Any]:
+    """For a message: the first of the widest rows, since a title above the header is narrower."""
+    return max(([cell for cell in row if not _blank(cell)] for row in rows), key=len, default=[])
+
+
 def _from_rows(rows: Rows, source: str) -> pd.DataFrame:
     """A table from its header row and those below it."""
     (_, header), *body = [(number, row) for number, row in rows if not all(map(_blank, row))]
@@ -127,8 +132,11 @@ def _delimited(text: str, source: str, layouts: Layouts, must_have_header: bool)
         return pd.DataFrame()
     column = next((layout[0] for layout in layouts if len(layout) == 1), None)
     if must_have_header or column is None:
-        first = lines[filled[0]]
-        raise missing_columns(source, first.split(max(_DELIMITERS, key=first.count)), layouts)
+        top = [lines[i][:100_000] for i in filled[:_HEADER_WITHIN]]
+        delimiter = max(_DELIMITERS, key=lambda d: sum(d in line for line in top))
+        rows = [next(csv.reader([line], delimiter=delimiter)) for line in top]
+        usual = max(map(len, rows), key=[*map(len, rows)].count)  # a comma in a sentence makes no header
+        raise missing_columns(source, _likely_header(row for row in rows if len(row) <= usual), layouts)
     for i in filled:
         if "\t" in lines[i].strip():
             raise WuglabError(
@@ -168,14 +176,14 @@ def _workbook(path: str | Path, layouts: Layouts, sheet: str | None) -> pd.DataF
     for page in [book[sheet]] if sheet else book.worksheets:
         page.reset_dimensions()  # some programs record a wrong size
         rows = [(n, list(row)) for n, row in enumerate(page.iter_rows(values_only=True), 1) if any(row)]
-        top = top or (rows[0][1] if rows else [])
+        top = top or _likely_header(row for _, row in rows[:_HEADER_WITHIN])
         start = next(
             (i for i, (_, row) in enumerate(rows[:_HEADER_WITHIN]) if first_layout(row, layouts)), None
         )
         if start is not None:
             found[page.title] = rows[start:]
     if not found:
-        raise missing_columns(str(path), [cell for cell in top if cell is not None], layouts)
+        raise missing_columns(str(path), top, layouts)
     if len(found) > 1:
         raise WuglabError(
             f"{path} has stimuli on several sheets ({', '.join(found)}). Choose one with --sheet."

@@ -7,7 +7,6 @@ import regex
 from wuglab.errors import WuglabError
 
 Span = tuple[int, int]
-UNITS = ("item", "word", "token", "region")
 
 _UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

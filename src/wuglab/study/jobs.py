@@ -104,9 +104,10 @@ def with_needs(jobs: Iterable[Job]) -> list[Job]:
 
 
 def batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    """Jobs that run together, a model at a time and a wave at a time."""
+    """Jobs that run together: a model at a time, then a wave, then a function."""
     groups: dict[str, list[Job]] = {}
     subjects = list(dict.fromkeys(job.subject for job in jobs))
-    for job in sorted(jobs, key=lambda job: (subjects.index(job.subject), job.wave)):
+    functions = list(dict.fromkeys(job.function for job in jobs))
+    for job in sorted(jobs, key=lambda j: (subjects.index(j.subject), j.wave, functions.index(j.function))):
         groups.setdefault(job.batch, []).append(job)
     yield from groups.values()

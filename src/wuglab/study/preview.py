@@ -10,8 +10,8 @@ from wuglab.study.files import kind_module
 from wuglab.study.jobs import Subject, with_needs
 from wuglab.study.spec import Study
 
-_EFFICIENCY, _IMAGE_TOKENS, _STEP_TOKENS, _OVERHEAD_BYTES = 0.55, 1200, 80, 1.5e9
-_START_SECONDS, _TOKEN_SECONDS = 15, 3e-5
+_EFFICIENCY, _IMAGE_TOKENS, _STEP_TOKENS, _OVERHEAD_BYTES = 0.8, 1200, 80, 1.5e9
+_START_SECONDS, _TOKEN_SECONDS, _GRADIENT_BYTES = 15, 3e-5, 1e9
 
 
 def _product_rate(study: Study, subject: Subject) -> float:
@@ -52,6 +52,7 @@ def _estimate(study: Study, subject: Subject, empty: Any) -> Iterator[str]:
         _START_SECONDS + tokens * _TOKEN_SECONDS + operations / (_EFFICIENCY * _product_rate(study, subject))
     ) / 60
     memory = subject.parameters * getattr(torch, subject.dtype).itemsize * 1.3 + _OVERHEAD_BYTES
+    memory += _GRADIENT_BYTES * any(job.cost.steps for job in jobs)
     span = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
     yield (
         f"  {len(jobs)} jobs. Estimated time here: about {span}. Estimated memory: {memory / 1e9:.1f} GB in "
