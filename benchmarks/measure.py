@@ -76,16 +76,22 @@ def learning(tool, model):
 
 
 def rates():
-    """The machine's float32 matrix-product rate, by torch's default route and by oneDNN."""
+    """The machine's float32 matrix-product rate, by torch's default route and by oneDNN: on large matrices,
+    and on about as many rows as ten items have, with weights too many for the processor's cache."""
     import torch
 
     from wuglab.engine.kernels import by_onednn
 
-    x = torch.randn(2048, 2048)
-    routes = (torch.nn.functional.linear, by_onednn)
-    return {
-        "values": [2 * len(x) ** 3 / best(timed(f, x, x, None) for _ in range(15))["seconds"] for f in routes]
-    }
+    def both(x, weights, repeats):
+        operations = 2 * len(x) * sum(weight.numel() for weight in weights)
+        return [
+            operations
+            / best(timed(lambda f=f: [f(x, w, None) for w in weights]) for _ in range(repeats))["seconds"]
+            for f in (torch.nn.functional.linear, by_onednn)
+        ]
+
+    square, layers = torch.randn(2048, 2048), [torch.randn(1536, 768) for _ in range(64)]
+    return {"large": both(square, [square], 15), "few": both(torch.randn(96, 768), layers, 5)}
 
 
 def bare_load(model):

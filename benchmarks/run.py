@@ -154,18 +154,17 @@ def main():
     def wanted(name):
         return any(text in name for text in arguments.only)
 
-    rates = measure(kind="rates")["values"]
-    default, onednn = (round(rate / 1e9) for rate in rates)
-    print(f"Matrix products: {default} GFLOP/s by torch's default route, {onednn} by oneDNN.\n")
+    rates = measure(kind="rates")
+    large, few = (" and ".join(f"{rate / 1e9:.0f}" for rate in rates[size]) for size in ("large", "few"))
+    print(f"GFLOP/s by torch's default route and by oneDNN: {large} on large matrices, {few} on 96 rows.\n")
+    rate = max(rates["large"])
     print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "stimuli.csv"
-        starts = scoring(
-            [case for case in cases.scoring(arguments.blimp) if wanted(case.name)], file, max(rates)
-        )
+        starts = scoring([case for case in cases.scoring(arguments.blimp) if wanted(case.name)], file, rate)
         for name, peer, order in cases.others():
             if wanted(name):
-                show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, max(rates))
+                show(name, measure(tool="wuglab", **order), {peer: measure(tool=peer, **order)}, rate)
         print()
         if wanted("Scaling"):
             print(scaling(file))
