@@ -28,7 +28,7 @@ class Scoring(NamedTuple):
 
     @property
     def name(self):
-        return f"{self.title}, {self.model}, {self.count:,}"
+        return f"{self.title}, {self.model}, {self.count:,} items"
 
 
 def scoring(blimp):

@@ -76,22 +76,22 @@ def learning(tool, model):
 
 
 def rates():
-    """The machine's float32 matrix-product rate, by torch's default route and by oneDNN: on large matrices,
+    """The machine's float32 matrix-product rate, by each route that wuglab can take: on large matrices,
     and on about as many rows as ten items have, with weights too many for the processor's cache."""
     import torch
 
-    from wuglab.engine.kernels import by_onednn
+    from wuglab.engine.kernels import by_columns, by_onednn
 
-    def both(x, weights, repeats):
+    def each(x, weights, repeats):
         operations = 2 * len(x) * sum(weight.numel() for weight in weights)
         return [
             operations
             / best(timed(lambda f=f: [f(x, w, None) for w in weights]) for _ in range(repeats))["seconds"]
-            for f in (torch.nn.functional.linear, by_onednn)
+            for f in (torch.nn.functional.linear, by_onednn, by_columns)
         ]
 
     square, layers = torch.randn(2048, 2048), [torch.randn(1536, 768) for _ in range(64)]
-    return {"large": both(square, [square], 15), "few": both(torch.randn(96, 768), layers, 5)}
+    return {"large": each(square, [square], 15), "few": each(torch.randn(96, 768), layers, 5)}
 
 
 def bare_load(model):

@@ -155,8 +155,8 @@ def main():
         return any(text in name for text in arguments.only)
 
     rates = measure(kind="rates")
-    large, few = (" and ".join(f"{rate / 1e9:.0f}" for rate in rates[size]) for size in ("large", "few"))
-    print(f"GFLOP/s by torch's default route and by oneDNN: {large} on large matrices, {few} on 96 rows.\n")
+    large, few = (", ".join(f"{rate / 1e9:.0f}" for rate in rates[size]) for size in ("large", "few"))
+    print(f"GFLOP/s by default, by oneDNN and by columns: {large} on large matrices; {few} on 96 rows.\n")
     rate = max(rates["large"])
     print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
     with tempfile.TemporaryDirectory() as folder:

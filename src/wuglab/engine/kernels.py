@@ -1,7 +1,8 @@
 """Faster kernels for the same float32 arithmetic.
 
-torch sends float32 products on x86 to MKL, which leaves AVX-512 idle on AMD's processors. It also ships
-oneDNN, which is twice as fast on those, and slower on the ones without AVX-512.
+torch sends float32 products on x86 to MKL, which is tuned for Intel's processors. On AMD's it leaves AVX-512
+idle, so that oneDNN, which torch also ships, is twice as fast. On those without AVX-512 it is the faster,
+but shares a product of few rows badly between threads.
 """
 
 import ctypes
@@ -17,6 +18,7 @@ from transformers.activations import FastGELUActivation, GELUTanh, NewGELUActiva
 from transformers.pytorch_utils import Conv1D
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_FEW_ROWS, _LEAST_PART = 640, 128
 _SLOPE = torch.tensor(math.sqrt(8 / math.pi))
 
 
@@ -24,11 +26,22 @@ def by_onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
 
 
+def by_columns(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """With few rows, each thread takes its own part of the weights."""
+    threads, rows = torch.get_num_threads(), x.flatten(0, -2)
+    if threads == 1 or len(rows) > _FEW_ROWS or len(weight) % threads or len(weight) < threads * _LEAST_PART:
+        return functional.linear(x, weight, bias)
+    left, right = rows.expand(threads, -1, -1), weight.unflatten(0, (threads, -1)).mT
+    parts = left.bmm(right) if bias is None else bias.reshape(threads, 1, -1).baddbmm(left, right)
+    return parts.transpose(0, 1).reshape(*x.shape[:-1], -1)
+
+
 def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
     """Chosen by the processor and never by timing, so that a machine always gives the same numbers."""
-    amd = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+    if "AMD" not in torch.cpu.get_capabilities().get("cpu_name", ""):
+        return functional.linear
     wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return by_onednn if amd and wide and hasattr(torch.ops.mkldnn, "_linear_pointwise") else functional.linear
+    return by_onednn if wide and hasattr(torch.ops.mkldnn, "_linear_pointwise") else by_columns
 
 
 product = _route()
