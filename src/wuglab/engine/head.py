@@ -53,7 +53,7 @@ class Head:
         return self.finish(torch.einsum("nd,nwd->nw", states, outputs[variants]) + biases[variants])
 
     def slices(self, states: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        """All logits, in slices small enough to stay in the processor's cache."""
+        """All logits, in slices small enough to stay in the processor's cache, that threads share evenly."""
         step = max(1024, (2**20 if states.is_cpu else 2**26) // max(len(states), 32)) // 64 * 64
         for start in range(0, self.size, step):
             which = slice(start, start + step)

@@ -1,7 +1,7 @@
 """Faster kernels for the same float32 arithmetic.
 
 torch sends float32 products on x86 to MKL, which is tuned for Intel's processors. On AMD's it leaves AVX-512
-idle, so that oneDNN, which torch also ships, is twice as fast. On those without AVX-512 it is the faster,
+idle, so that oneDNN, which torch also ships, is twice as fast. Without AVX-512, MKL is the faster,
 but shares a product of few rows badly between threads.
 """
 

@@ -17,7 +17,7 @@ from wuglab.engine.model import Model, Point
 from wuglab.engine.queries import Query, summed
 from wuglab.engine.runner import Runner
 from wuglab.engine.stream import fed, plant, require_finite, require_whole
-from wuglab.engine.terms import Sums
+from wuglab.engine.terms import Sums, within
 from wuglab.models.encoded import Encoded
 
 
@@ -213,11 +213,7 @@ def _rounds(edits: Sequence[_Placed]) -> list[list[_Placed]]:
 def _apply(rounds: Sequence[Sequence[_Placed]], values: Tensor, nodes: range) -> Tensor:
     """The activations are copied once for each round, however many edits it has."""
     for edits in rounds:
-        placed = [
-            (edit, here)
-            for edit, found in edits
-            if len(here := found[slice(*np.searchsorted(found[:, 0], [nodes.start, nodes.stop]))])
-        ]
+        placed = [(edit, here) for edit, found in edits if len(here := found[within(found.T, nodes)])]
         if placed:
             rows = np.concatenate([here[:, 0] for _, here in placed]) - nodes.start
             index = torch.from_numpy(rows).to(values.device)
