@@ -13,6 +13,7 @@ import wuglab
 from wuglab.interventions.das import batches, warmed_up
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
+from wuglab.interventions.methods import settings_for
 from wuglab.probing.directions import fit_direction, random_basis
 
 RATE, BATCH = 5e-3, 4
@@ -27,10 +28,8 @@ def wuglab_sweep(model, methods, steps, train, test):
             for count, split in ((train, "train"), (test, "test"))
         )
         sites = [wuglab.Site(*place) for place in places]
-        found = [
-            wuglab.fit(training, sites, method, steps=steps, batch=BATCH, rate=RATE, c=1e-3)
-            for method in methods
-        ]
+        settings = {"steps": steps, "batch": BATCH, "rate": RATE, "c": 1e-3}
+        found = [wuglab.fit(training, sites, method, **settings_for(method, settings)) for method in methods]
         before, after = effects(
             testing, [Intervention([d]) for directions in zip(*found) for d in directions]
         )

@@ -71,3 +71,21 @@ def cli(capsys, tmp_path, monkeypatch):
 def undrawn(monkeypatch):
     """Skips drawing figures, in tests that are about something else."""
     monkeypatch.setattr("wuglab.report.build.export", lambda _: {"png": b""})
+
+
+@pytest.fixture(scope="session")
+def distilgpt2(real):
+    return real("distilbert/distilgpt2")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Small files that are easy to misread."""
+    return Path(__file__).parent / "fixtures/stimuli"
+
+
+@pytest.fixture
+def unscored(monkeypatch):
+    """Fails the test if a model is run on stimuli."""
+    for task in ("score.Scoring", "pairs.Comparison", "choose._Choice"):
+        monkeypatch.setattr(f"wuglab.scoring.{task}.run", lambda _: pytest.fail("the scoring began"))

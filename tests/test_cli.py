@@ -183,12 +183,8 @@ def test_a_model_is_spread_over_gpus_only_when_one_is_too_small(monkeypatch):
         devices.place("m", 400e9, "bfloat16", gpu)
 
 
-def test_neither_a_pickle_nor_a_models_own_code_is_run(saved, tmp_path):
+def test_a_models_own_code_is_not_run(saved, tmp_path):
     folder = Path(shutil.copytree(saved("gpt2"), tmp_path / "model"))
-    (folder / "model.safetensors").unlink()
-    torch.save(tiny.build("gpt2")[0].state_dict(), folder / "pytorch_model.bin")
-    with pytest.raises(wuglab.WuglabError, match="Only safetensors"):
-        wuglab.load(folder)
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (folder / "config.json").write_text(
         json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
@@ -199,9 +195,9 @@ def test_neither_a_pickle_nor_a_models_own_code_is_run(saved, tmp_path):
 
 
 def test_a_revision_is_loaded_by_name():
-    from wuglab.models.identity import revision_of
+    from wuglab.models.identity import locate, revision_of
 
-    commit = revision_of("EleutherAI/pythia-70m")
+    commit = revision_of(locate("EleutherAI/pythia-70m"))
     assert wuglab.load(f"EleutherAI/pythia-70m@{commit}").name.endswith(commit)
     with pytest.raises(wuglab.WuglabError, match="at revision 'no-such-step'"):
         wuglab.load("EleutherAI/pythia-70m", revision="no-such-step")

@@ -201,7 +201,7 @@ def test_a_comparison_adds_the_model_term_without_loading_a_model(
     whole, saved, tmp_path, undrawn, monkeypatch
 ):
     other = wuglab.run("wug", model=saved("idefics3"), settings=SMALL, out=tmp_path / "other").parent
-    monkeypatch.setattr("wuglab.models.loading.outline", None)
+    monkeypatch.setattr("wuglab.models.loading.empty_network", None)
     both = wuglab.redraw(whole, other, out=tmp_path / "both").parent
     assert table(both, "mixed_model")["term"].str.startswith("model").sum() == 1
     pd.testing.assert_frame_equal(

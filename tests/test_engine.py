@@ -132,13 +132,13 @@ def test_reading_few_tokens_gives_them_their_ordinary_scores(family, seqs, budge
 
 def test_the_last_blocks_mlp_gets_only_the_tokens_that_are_read():
     model, seen = tiny.model("llama"), []
-    table = pd.DataFrame({"sentence_good": ["The old teacher is"], "sentence_bad": ["The old teacher are"]})
+    table = pd.DataFrame({"prefix": ["The old teacher"], "continuation": ["is"]})
     first, last = (
         block.mlp.down_proj.register_forward_pre_hook(lambda _, args: seen.append(args[0].shape[:2].numel()))
         for block in (model.blocks[0], model.blocks[-1])
     )
     with first, last:
-        wuglab.pairs(model, table)
+        wuglab.score(model, table)
     assert seen == [len(tiny.ids_of(model, "The old teacher")), 1]
 
 

@@ -158,7 +158,8 @@ def test_steering_changes_every_row_as_a_plain_hook_does(family, how):
             "continuation": BASE["rest"] + " " + BASE["label"],
         }
     )
-    found = wuglab.steer(model, table, made(model, Site(1, "prefix"), basis=unit[None].numpy()), how, 5)
+    direction = made(model, Site(1, "prefix"), basis=unit[None].numpy())
+    found = wuglab.steer(model, table, direction, how, 5 if how == "add" else None)
     for (row, _), logprob in zip(rows(), found["logprob"]):
         place, ids = place_of(model, row, "subject"), tiny.ids_of(model, f"{text_of(row)} {row['label']}")
         with plain_hook(

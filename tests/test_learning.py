@@ -176,9 +176,8 @@ def test_the_stopping_criteria_are_what_scoring_gives():
     choices = wuglab.choose(
         model, pd.DataFrame({"prefix": [s.split("[")[0] for s in HELD_OUT]}), NAMES, words=words
     )
-    assert held_out.choice(rows, allowed)[0] == pytest.approx(
-        -np.log(choices["probability"][[0, 2, 5, 7]]).mean(), abs=1e-4
-    )
+    logprobs = torch.tensor(choices["logprob"].to_numpy()).view(-1, 2).log_softmax(1).flatten()
+    assert held_out.choice(rows, allowed)[0] == pytest.approx(-logprobs[[0, 2, 5, 7]].mean().item(), abs=1e-4)
 
 
 def test_shuffling_deals_each_level_evenly_to_both_words():

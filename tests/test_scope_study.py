@@ -48,8 +48,8 @@ def test_multiple_choice_asks_in_both_orders(saved, tmp_path, undrawn):
             sentence=item["sentence"], a=item["inverse_continuation"], b=item["surface_continuation"]
         )
     )
-    weights = np.exp(wuglab.score(saved("qwen2"), ["A", "B"], chat=question)["logprob"])
-    assert choice["inverse_as_a"] == pytest.approx(weights[0] / weights.sum(), abs=1e-4)
+    asked = wuglab.choose(saved("qwen2"), {"prefix": [""]}, ["A", "B"], chat=question)
+    assert choice["inverse_as_a"] == pytest.approx(asked["probability"][0], abs=1e-4)
 
 
 def test_a_third_language_takes_only_a_data_file(saved, tmp_path):

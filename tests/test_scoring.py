@@ -12,6 +12,7 @@ import transformers as tf
 from tokenizers.models import WordPiece
 
 import wuglab
+from wuglab.scoring.pairs import margins
 from wuglab.stimuli.text import join
 
 LN2 = math.log(2)
@@ -199,7 +200,7 @@ def test_regions_and_candidates():
         tiny.plain_tokens(model, tiny.ids_of(model, "The old goat is.")),
     )
     np.testing.assert_allclose(found["logprob"], [plain[:-2].sum(), 0, *plain[-2:]], atol=1e-4)
-    weights = np.exp([tiny.plain_score(model, f"The goat {word}") for word in ("is", "are", "was here")])
+    weights = np.exp([tiny.plain_whole_word(model, f"The goat {word}") for word in ("is", "are", "was here")])
     for chosen in (
         wuglab.choose(model, pd.DataFrame({"prefix": ["The goat", "A"]}), ["is", "are", "was here"]),
         wuglab.choose(
@@ -375,15 +376,15 @@ def test_an_empty_table_gives_an_empty_result(by):
     assert "logprob" in found
 
 
-def test_a_pairs_shared_prefix_and_last_normaliser_are_not_computed(monkeypatch):
+def test_a_margin_alone_needs_neither_the_shared_prefix_nor_the_last_normaliser(monkeypatch):
     model = tiny.model("gpt2")
     monkeypatch.setattr(
         "wuglab.engine.head.Head.log_masses", lambda *_: pytest.fail("the whole vocabulary was read")
     )
-    found = wuglab.pairs(
+    found = margins(
         model, pd.DataFrame({"sentence_good": ["The old goat is"], "sentence_bad": ["The old goat are"]})
     )
-    assert found["margin"][0] == pytest.approx(
+    assert found[0] == pytest.approx(
         tiny.plain_score(model, "The old goat is") - tiny.plain_score(model, "The old goat are"), abs=1e-4
     )
 

@@ -210,6 +210,20 @@ def plain_score(model, text):
     return plain_tokens(model, ids_of(model, text)).sum()
 
 
+def plain_whole_word(model, text):
+    """The log-probability of the text, and of a next token that does not carry its last word on."""
+    tokenizer = model.tokens.tokenizer
+    texts = tokenizer.batch_decode([[i] for i in range(len(tokenizer))], clean_up_tokenization_spaces=False)
+    ends = [
+        i
+        for i, piece in enumerate(texts)
+        if i in tokenizer.added_tokens_decoder
+        or piece[0] in " \t\n\r\v\f"
+        or piece[0] in '.,;:!?)]}"“”«»…—。，、'
+    ]
+    return plain_score(model, text) + plain_logprobs(model, ids_of(model, text))[-1, ends].logsumexp(0).item()
+
+
 def image_inputs(model, frame, text, image):
     """The processor's own inputs for a framed text, and the number of tokens that are the text's."""
     processor = model.tokens.pictures.processor

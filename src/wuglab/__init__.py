@@ -6,7 +6,7 @@ Each name is imported when it is first used, so that `import wuglab` does not im
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 
 _HOMES = {
     "errors": ["WuglabError"],
@@ -20,7 +20,8 @@ _HOMES = {
     "scoring.pairs": ["pairs"],
     "scoring.suite": ["suite"],
     "scoring.check": ["check"],
-    "stats.intervals": ["accuracy", "interval"],
+    "stats.accuracy": ["accuracy"],
+    "stats.intervals": ["interval"],
     "stats.tests": ["equivalence_test", "paired_test"],
     "stats.mixed": ["mixed_model"],
     "learning.learn": ["learn"],

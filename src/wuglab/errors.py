@@ -1,7 +1,8 @@
 """The one exception that stands for a user's mistake."""
 
 import difflib
-from collections.abc import Iterable
+import numbers
+from collections.abc import Hashable, Iterable
 
 
 class WuglabError(ValueError):
@@ -17,5 +18,12 @@ def suggest(given: str, known: Iterable[object]) -> str:
 
 def require_choice(what: str, given: object, known: Iterable[object]) -> None:
     options = list(known)
-    if given not in options:
+    if not isinstance(given, Hashable) or given not in options:
         raise WuglabError(f"'{given}' is not a known {what}. {suggest(str(given), options)}")
+
+
+def require_whole_number(what: str, given: object, least: int, most: int | None = None) -> None:
+    whole = isinstance(given, numbers.Integral) and not isinstance(given, bool)
+    if not whole or int(given) < least or (most is not None and int(given) > most):  # type: ignore[call-overload]
+        limits = f"from {least} to {most}" if most is not None else f"of at least {least}"
+        raise WuglabError(f"{what} is {given!r}. Give a whole number {limits}.")

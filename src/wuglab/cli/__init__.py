@@ -4,12 +4,26 @@ import os
 import sys
 import warnings
 from io import TextIOWrapper
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from wuglab import __version__, progress
 from wuglab.cli import check, scoring, studies
 from wuglab.errors import WuglabError
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given several, of which only the last would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", True):
+                raise WuglabError(f"{option.opts[0]} is given twice, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Linguistic experiments on language and vision-language models.",
@@ -28,7 +42,7 @@ for command in (
     check.check,
     studies.report,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -46,7 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         with progress.shown(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: progress.say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             app(arguments, prog_name="wuglab")
     except WuglabError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import wuglab
 from wuglab.cli import io
 from wuglab.cli.studies import Models, Settings
+from wuglab.errors import WuglabError
 
 
 def check(
+    context: Context,
     target: Annotated[str, Argument(metavar="STUDY|FILE", help="A study, or a file of stimuli.")],
     model: Models = None,
     settings: Settings = None,
@@ -20,6 +22,7 @@ def check(
     out: io.Out = None,
     start: io.Start = "auto",
     regions: io.Regions = None,
+    layout: io.Layout = None,
     chat: io.Chat = None,
     separator: io.Separator = None,
     column: io.Renamed = None,
@@ -39,12 +42,21 @@ def check(
     ):
         from wuglab.study.preview import preview
 
+        for option in context.command.params:
+            if option.name not in ("target", "model", "settings") and context.params[
+                option.name or ""
+            ] not in (option.default, None, (), []):
+                raise WuglabError(
+                    f"{option.opts[0]} is for a file of stimuli. A study is changed with --set."
+                )
         study = load_study(target, with_models(parse_settings(settings or []), model))
         print(*preview(study, bool(model)), sep="\n")
         return
 
     import pandas as pd
 
+    from wuglab.stimuli.columns import Columns
+    from wuglab.stimuli.minimal_pairs import holds_pairs, pair_columns, read_pairs
     from wuglab.stimuli.syntaxgym import read_suite
     from wuglab.stimuli.tables import PAIRS, SENTENCES
 
@@ -52,28 +64,35 @@ def check(
         io.reading_options(start, column, words, chat=chat, separator=separator),
         io.names(regions),
     )
-    io.check_outputs([file], [out])
-    if file.suffix == ".json":
+    if settings or (out and not model):
+        raise WuglabError("--set is for a study, and --out needs a --model to give tokens.")
+    if file.suffix == ".json" and not (named or sheet or layout or column):
         table = read_suite(file, encoding).table()
         named = list(table.columns[2:])
+    elif named:
+        table = io.read(file, [named], options, encoding, sheet, filled=False)
     else:
-        table = io.read(
-            file, [named] if named else [*PAIRS, *SENTENCES], options, encoding, sheet, filled=not named
-        )
-    print(f"{target}: {len(table)} rows, with the columns {', '.join(map(str, table.columns))}.")
+        table = read_pairs(file, options["columns"], encoding, sheet, SENTENCES)
+    columns = Columns(table, options["columns"])
+    if layout or (not named and holds_pairs(columns)):
+        columns = pair_columns(table, options["columns"], layout)
+    for name in [] if named else columns.layout([*PAIRS, *SENTENCES]):
+        columns.texts(name, may_be_empty=name == "prefix")
+    io.check_outputs([file, words], [columns], out)
+    print(f"{target}: {len(columns)} rows, with the columns {', '.join(map(str, table.columns))}.")
     if not model:
         print("Add --model to see the tokens.")
     checked = {}
     for name in model or []:
         checked[name] = found = wuglab.check(
-            io.load(name, None, "auto", "auto"), table, regions=named, **options
+            io.models([name]), table, regions=named, layout=layout, **options
         )
         flagged = found["flag"] != ""
         print(
             f"\n{name}: {found['n_tokens'].sum()} tokens to score, {found['row'][flagged].nunique()} rows "
             "flagged. Scored tokens are between ⟦ and ⟧."
         )
-        for text in found[found["row"].isin(table.index[:rows]) | flagged].itertuples():
+        for text in found[found["row"].isin(columns.table.index[:rows]) | flagged].itertuples():
             print(f"row {text.row}: {text.text}\n    {text.before} ⟦ {text.scored} ⟧ {text.after}".rstrip())
             if text.flag:
                 print(f"    flag: {text.flag}")

@@ -1,10 +1,10 @@
 """Options and output that the scoring commands share."""
 
 import gc
-import os
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,9 +18,12 @@ from wuglab.scoring.options import check_pll
 if TYPE_CHECKING:
     import pandas as pd
 
-    from wuglab.stimuli.columns import Layouts
+    from wuglab.stimuli.columns import Columns, Layouts
 
-ModelName = Annotated[str, Option("--model", "-m", help="A hub name, NAME@REVISION, or a folder.")]
+ModelNames = Annotated[
+    list[str],
+    Option("--model", "-m", help="A hub name, NAME@REVISION, or a folder. Give it again for more models."),
+]
 Out = Annotated[
     Path | None,
     Option("--out", "-o", help="A .csv, .tsv, .jsonl, .xlsx or .parquet file. By default, standard output."),
@@ -42,7 +45,17 @@ WordsFile = Annotated[Path | None, Option("--words", help="A file of learned wor
 Pll = Annotated[
     str, Option(help="For masked models. word: also mask a word's later pieces. original: do not.")
 ]
-Revision = Annotated[str | None, Option(help="A branch, tag or commit of the model.")]
+Revisions = Annotated[
+    list[str] | None,
+    Option("--revision", help="A branch, tag or commit of the model. Give it again for more."),
+]
+Layout = Annotated[
+    str | None,
+    Option(
+        help="For pairs whose file does not say which is good. zorro or good-first: alternating lines. "
+        "rublimp."
+    ),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Dtype = Annotated[str, Option(help="auto, float32, bfloat16 or float16.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not UTF-8.")]
@@ -58,10 +71,10 @@ def reading_options(
     start: str, renamed: Sequence[str] | None, words: Path | None = None, **others: Any
 ) -> dict[str, Any]:
     """The options of a `Reader`, checked before any model is loaded."""
-    from wuglab.models.frames import STARTS
+    from wuglab.models.frames import Frame
     from wuglab.stimuli.columns import NAMES
 
-    require_choice("start", start, STARTS)
+    Frame(start, others.get("chat"))
     check_pll(others.get("pll", "word"))
     columns = {}
     for pair in renamed or []:
@@ -71,6 +84,8 @@ def reading_options(
                 f"--column {pair} needs two names. Write it as NAME=YOURS, such as sentence=text."
             )
         require_choice("column to name", ours, NAMES)
+        if ours in columns:
+            raise WuglabError(f"--column {ours} is given twice. Give it once.")
         columns[ours] = theirs
     return {"start": start, "columns": columns, "words": words and wuglab.load_words(words), **others}
 
@@ -85,11 +100,10 @@ def read(
 ) -> "pd.DataFrame":
     """A file's table, with any empty cell in a needed column found at once."""
     from wuglab.stimuli.columns import Columns
+    from wuglab.stimuli.tables import with_names
 
     renamed = options["columns"]
-    table = wuglab.read_table(
-        file, [[renamed.get(n, n) for n in layout] for layout in layouts], encoding=encoding, sheet=sheet
-    )
+    table = wuglab.read_table(file, with_names(layouts, renamed), encoding=encoding, sheet=sheet)
     columns = Columns(table, renamed)
     for name in columns.layout(layouts):
         columns.texts(name, may_be_empty=name == "prefix" or not filled)
@@ -97,22 +111,28 @@ def read(
 
 
 def check_outputs(
-    inputs: Sequence[Path],
-    table: Sequence[Path | None] = (),
+    inputs: Sequence[Path | None],
+    tables: Sequence["Columns"],
+    out: Path | None,
+    summary: Path | None = None,
     plot: Path | None = None,
     page: Path | None = None,
 ) -> None:
-    """Refuse, before the long work, what could not be written or would replace an input."""
-    from wuglab.store.tables import FORMATS, check_destination
+    """Refuse at the start what could not be written, or would replace an input or another output."""
+    from wuglab.store.tables import FORMATS, check_destination, same_file
 
-    for path, formats in [*((path, FORMATS) for path in table), (plot, (".png", ".pdf")), (page, (".html",))]:
+    images = {image for columns in tables for image in columns.images() if isinstance(image, Path)}
+    written: list[Path] = []
+    for path, formats in ((out, FORMATS), (summary, FORMATS), (plot, (".png", ".pdf")), (page, (".html",))):
         if path is not None:
-            check_destination(path, formats)
-            if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-                raise WuglabError(f"{path} is also an input, and would be replaced. Write to another file.")
-            folder = next(parent for parent in path.resolve().parents if parent.exists())
-            if not folder.is_dir() or not os.access(folder, os.W_OK):
-                raise WuglabError(f"Cannot write to {path}: {folder} is not a folder that you can write in.")
+            check_destination(path, [*filter(None, inputs), *images], formats)
+            if any(
+                same_file(path, other) or str(path).casefold() == str(other).casefold() for other in written
+            ):
+                raise WuglabError(
+                    f"{path} is named for two outputs, and one would replace the other. Give each its own."
+                )
+            written.append(path)
 
 
 @cache
@@ -128,23 +148,24 @@ def _import_engine() -> None:
         gc.enable()
 
 
-def load(name: str, revision: str | None, device: str, dtype: str) -> Any:
-    from wuglab.models.identity import locate
+def models(given: Sequence[str], revisions: Sequence[str] | None = None) -> str | list[str]:
+    """The name of each model at each revision, or of the only one. All are found before torch is imported."""
+    from wuglab.models.identity import locate, split_revision
 
-    locate(name, revision)  # before torch is imported
+    found = []
+    for name, asked in product(given, revisions or [""]):
+        model, revision = split_revision(name, asked)
+        locate(model, revision)
+        found.append(f"{model}@{revision}" if revision else model)
     _import_engine()
-    loaded = wuglab.load(name, revision=revision, device=device, dtype=dtype)
-    if loaded.kind == "masked":
-        progress.say(f"{name} is a masked model, so its scores are pseudo-log-likelihoods.")
-    return loaded
+    return found if len(found) > 1 else found[0]
 
 
-def write(table: "pd.DataFrame", out: Path | None) -> None:
+def show(table: "pd.DataFrame", out: Path | None) -> None:
+    """Print a result that has not been written to a file."""
     from wuglab.store.tables import as_text
 
-    if out is not None:
-        wuglab.write_table(table, out)
-    else:
+    if out is None:
         print(as_text(table), end="", flush=True)
 
 
@@ -155,7 +176,7 @@ def summarise(table: "pd.DataFrame") -> None:
 def write_plot(table: "pd.DataFrame", path: Path | None) -> None:
     if path is not None:
         from wuglab.report.style import export
-        from wuglab.store.atomic import write_bytes
+        from wuglab.store.atomic import save_bytes
 
         kind = path.suffix[1:].lower()
-        write_bytes(path, export(wuglab.plot_regions(table), [kind])[kind])
+        save_bytes(path, export(wuglab.plot_regions(table), [kind])[kind])

@@ -1,9 +1,10 @@
 """One forward pass of the stock model over a layout, with whatever is read, edited or skipped in it."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class Extras:
     read: np.ndarray | None = None
 
 
-def until_head(model: Model, inputs: dict[str, Any]) -> Tensor | None:
+def until_head(model: Model, inputs: dict[str, Any], patches: Iterable[hooks.Patch]) -> Tensor | None:
     """Call the model, and stop it where its output layer would begin."""
     seen: list[Tensor] = []
 
@@ -49,8 +50,8 @@ def until_head(model: Model, inputs: dict[str, Any]) -> Tensor | None:
         seen.append(states)
         raise hooks.Finished
 
-    with hooks.on_input(model.head.module, catch), suppress(hooks.Finished):
-        model.network(**inputs)
+    with suppress(hooks.Finished):
+        model.call(inputs, chain(patches, [hooks.on_input(model.head.layer, catch)]))
     return seen[0] if seen else None
 
 
@@ -123,42 +124,34 @@ class Pass:
             )
         return grid if self.model.block_extras is None else (grid, *self.model.block_extras)
 
+    def _patches(self, tokens: Tensor, new: Tensor) -> Iterator[hooks.Patch]:
+        """`new` marks the tokens that are new words."""
+        model, extras, here = self.model, self.extras, slice(self.nodes.start, self.nodes.stop)
+        if extras.vectors is not None and new.any():
+            rows = extras.vectors.inputs.flatten(0, 1)[tokens[new] - model.vocabulary] * model.embedding_scale
+            yield hooks.on_output(model.embedding, lambda x: x.index_put((new,), rows.to(x.dtype)))
+        if extras.resume:
+            entries = extras.resume.layers[here]
+            entries = entries if model.tree else np.full_like(entries, entries.min())
+            for layer, block in zip(range(entries[-1] + 1), model.blocks):
+                yield hooks.forward(block, partial(self._resumed, entries, layer, block.forward))
+        if extras.read is not None and extras.read[here].mean() < _MOST_READ:
+            places = self.layout.places[np.flatnonzero(extras.read[here])]
+            for module in model.tail:
+                yield hooks.forward(module, partial(self._only_at, places, module.forward))
+        for point, tap in extras.taps.items():
+            yield model.tap(point, partial(self._tapped, tap))
+        if extras.stop_after is not None:
+            yield model.tap((extras.stop_after, "residual"), _stop)
+
     def run(self) -> Tensor:
         """The states that the head would read, `[nodes, width]`: none, if the pass stops before the head."""
-        model, extras = self.model, self.extras
+        model = self.model
         tokens = self.layout.tokens.to(model.device)
         new = tokens >= model.vocabulary
-        with ExitStack() as stack:
-            stack.enter_context(model.running())
-            if extras.vectors is not None and new.any():
-                rows = (
-                    extras.vectors.inputs.flatten(0, 1)[tokens[new] - model.vocabulary]
-                    * model.embedding_scale
-                )
-                stack.enter_context(
-                    hooks.on_output(model.embedding, lambda x: x.index_put((new,), rows.to(x.dtype)))
-                )
-            if extras.resume:
-                entries = extras.resume.layers[self.nodes.start : self.nodes.stop]
-                entries = entries if model.tree else np.full_like(entries, entries.min())
-                below = zip(range(entries[-1] + 1), model.blocks)
-                stack.enter_context(
-                    hooks.forwards({b: partial(self._resumed, entries, i, b.forward) for i, b in below})
-                )
-            if (
-                extras.read is not None
-                and (read := extras.read[self.nodes.start : self.nodes.stop]).mean() < _MOST_READ
-            ):
-                places = self.layout.places[np.flatnonzero(read)]
-                stack.enter_context(
-                    hooks.forwards({m: partial(self._only_at, places, m.forward) for m in model.tail})
-                )
-            for point, tap in extras.taps.items():
-                stack.enter_context(model.tap(point, partial(self._tapped, tap)))
-            if extras.stop_after is not None:
-                stack.enter_context(model.tap((extras.stop_after, "residual"), _stop))
-            name = "decoder_input_ids" if model.kind == "seq2seq" else "input_ids"
-            states = until_head(model, {name: tokens.masked_fill(new, 0), **self.layout.inputs})
+        name = "decoder_input_ids" if model.kind == "seq2seq" else "input_ids"
+        inputs = {name: tokens.masked_fill(new, 0), **self.layout.inputs}
+        states = until_head(model, inputs, self._patches(tokens, new))
         return (
             torch.empty(0)
             if states is None

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wuglab.engine.hooks import forwards
+from wuglab.engine import hooks
 from wuglab.engine.kernels import linear
 from wuglab.errors import WuglabError
 
@@ -26,8 +26,10 @@ class Vectors:
 
 @dataclass(frozen=True)
 class Head:
-    """`finish` is whatever the model itself does to a raw logit, such as capping or scaling it."""
+    """`layer` is the model's output layer, and `module` has its weights, with any adapter's merged in.
+    `finish` is whatever the model itself does to a raw logit, such as capping or scaling it."""
 
+    layer: nn.Module
     module: nn.Linear
     offset: Tensor | None
     finish: Callable[[Tensor], Tensor]
@@ -74,31 +76,51 @@ class Head:
         return torch.stack(parts).logsumexp(0)
 
 
-def find_head(network: Any, inputs: dict[str, Tensor]) -> Head:
-    """Learn what the model does after its output layer, by having that layer give chosen values."""
-    module = network.get_output_embeddings()
+def _as_linear(layer: Any) -> nn.Linear | None:
+    """The output layer, or the one matrix that it comes to with an adapter on it."""
+    if not hasattr(layer, "active_adapters"):
+        return layer if isinstance(layer, nn.Linear) else None
+    weight = layer.weight
+    basis = torch.eye(weight.shape[1] + 1, weight.shape[1], dtype=weight.dtype, device=weight.device)
+    values = hooks.call(nn.Sequential(layer), {"input": basis}, hooks.evaluating(layer.modules()))
+    merged = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    merged.weight = nn.Parameter((values[:-1] - values[-1]).T.contiguous(), requires_grad=False)
+    merged.bias = nn.Parameter(values[-1].clone(), requires_grad=False)
+    return merged
+
+
+def find_head(network: Any, inputs: dict[str, Tensor], *patches: hooks.Patch) -> Head:
+    """Learn what the model does after its output layer, by having that layer give chosen values.
+
+    The `patches` apply to the one whole pass that this makes.
+    """
+    layer = network.get_output_embeddings()
+    module = _as_linear(layer)
     refusal = WuglabError(
         f"{type(network).__name__} has no output layer that wuglab can read. Use another model."
     )
-    if not isinstance(module, nn.Linear):
+    if module is None:
         raise refusal
-    trunk, seen = network.base_model, []
-    with trunk.register_forward_hook(lambda _, __, output: seen.append(output)):
-        shape = network(**inputs).logits.shape
-    skipped = {trunk: lambda *_, **__: seen[0]} if seen and trunk is not network else {}
+    trunk = network.base_model
+    seen: list[Any] = []
+    shape = hooks.call(
+        network, inputs, [*hooks.evaluating(network.modules()), *patches, hooks.watch(trunk, seen)]
+    ).logits.shape
+    skipped = [hooks.forward(trunk, lambda *_, **__: seen[0])] if seen and trunk is not network else []
 
     def own(raw: Tensor) -> Tensor:
-        with forwards({**skipped, module: lambda _: raw}):
-            return network(**inputs).logits.to(raw.device)
+        return hooks.call(network, inputs, [*skipped, hooks.forward(layer, lambda _: raw)]).logits.to(
+            raw.device
+        )
 
     ramp = torch.linspace(-500, 500, shape[-1], device=module.weight.device).expand(shape).contiguous()
     offset, finished = own(torch.zeros_like(ramp)), own(ramp.clone())
     if shape[-1] == module.weight.shape[0] and torch.equal(finished, ramp + offset):
-        return Head(module, offset[0, 0] if offset.any() else None, lambda raw: raw)
+        return Head(layer, module, offset[0, 0] if offset.any() else None, lambda raw: raw)
     if (
         offset.any()
         or shape[-1] != module.weight.shape[0]
         or not torch.equal(own(ramp.flip(-1)).flip(-1), finished)
     ):
         raise refusal
-    return Head(module, None, own)
+    return Head(layer, module, None, own)

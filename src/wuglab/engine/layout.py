@@ -114,13 +114,14 @@ def row_layout(model: Model, forest: Forest, nodes: range) -> Layout:
     """One whole sequence a row. Lengths decide what is padding, never token ids."""
     starts = [node for node in nodes if forest.parent[node] < 0]
     pad = model.tokens.tokenizer.pad_token_id if not model.causal else None
+    pad = pad if pad is not None and pad < model.tokens.known else 0
     tokens, filled = _right_padded(
-        forest.token[nodes.start : nodes.stop], np.diff([*starts, nodes.stop]), pad or 0
+        forest.token[nodes.start : nodes.stop], np.diff([*starts, nodes.stop]), pad
     )
     inputs: dict[str, Any] = {} if model.kind == "masked" else {"use_cache": False}
     if model.kind == "seq2seq":
         contexts = [forest.context[node] for node in starts]
-        read, mask = _right_padded(sum(contexts, ()), np.array([len(c) for c in contexts]), pad or 0)
+        read, mask = _right_padded(sum(contexts, ()), np.array([len(c) for c in contexts]), pad)
         inputs |= {"input_ids": read.to(model.device), "attention_mask": mask.long().to(model.device)}
     elif model.causal or not filled.all():
         inputs["attention_mask"] = filled.long().to(model.device)

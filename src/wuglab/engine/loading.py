@@ -7,14 +7,17 @@ import numpy as np
 import torch
 
 from wuglab.engine.model import Model
+from wuglab.engine.modes import exact
 from wuglab.engine.queries import Query
 from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
 from wuglab.models import loading
-from wuglab.models.families import trusted
-from wuglab.models.identity import locate, split_revision
+from wuglab.models.devices import choose_device, choose_dtype
+from wuglab.models.families import kind_of, trusted
+from wuglab.models.identity import locate, require_lora, split_revision
 
 
+@exact
 def load(
     model: Any,
     *,
@@ -26,30 +29,47 @@ def load(
     image_splitting: bool = True,
     trust_remote_code: bool = False,
 ) -> Model:
-    """Load a model from a hub name (`org/name`, or `org/name@revision`), a folder, or a loaded model.
+    """Load a model or a LoRA adapter from a hub name (`org/name`, or `org/name@revision`) or a folder, or
+    take one that transformers or peft has loaded.
 
-    A loaded model stays on its device and in its dtype; give its `tokenizer` or `processor` if it was not
-    itself loaded by name. `image_splitting=False` shows each image whole, where the processor would tile it.
+    A loaded model stays on its device and in its dtype. Give its `tokenizer` or `processor`, loaded or by
+    name, if it was not itself loaded by name or has had tokens added. `image_splitting=False` shows each
+    image whole, where the processor would tile it.
     """
     if isinstance(model, Model):
+        if revision or tokenizer is not None or processor is not None or not image_splitting:
+            raise WuglabError(f"{model.name} is loaded already. Give these options where it is first loaded.")
+        _require_as_loaded(model.network, device, dtype)
+        model.refresh()
         return model
+    location = None
     if isinstance(model, str | Path):
-        revision = revision or split_revision(str(model))[1]
-        name, pinned = locate(str(model), revision)
-        network = loading.load_network(name, pinned, device, dtype, trust_remote_code)
+        name, revision = split_revision(str(model), revision)
+        location = locate(name, revision)
+        network = loading.load_network(location, device, dtype, trust_remote_code)
     else:
-        network, name, pinned = model, getattr(model, "name_or_path", ""), revision
-        if not hasattr(network, "config") or not (name or tokenizer or processor):
+        network = _unwrapped(model)
+        name = network.name_or_path
+        _require_as_loaded(network, device, dtype)
+        if tokenizer is None and processor is None:
+            location = _origin(network, revision, trust_remote_code)
+        elif revision:
             raise WuglabError(
-                "Give load() a hub name, a folder, or a transformers model with its tokenizer=."
+                "A loaded model has its weights and its tokenizer already. Leave out revision=."
             )
-    if tokenizer is None and processor is None:
-        tokenizer, processor = loading.load_readers(name, pinned, network.config, trust_remote_code)
+    if processor is not None and kind_of(network.config) != "vision":
+        raise WuglabError(f"{name or 'This model'} reads no images. Give it tokenizer=, not processor=.")
+    if isinstance(tokenizer, str | Path):
+        tokenizer = loading.load_tokenizer(*split_revision(str(tokenizer)), trust_remote_code)
+    if isinstance(processor, str | Path):
+        processor = loading.load_processor(*split_revision(str(processor)), network.config)
+    if tokenizer is None and processor is None and location:
+        tokenizer, processor = loading.load_readers(location, network.config, trust_remote_code)
     elif tokenizer is None:
-        tokenizer = processor.tokenizer
+        tokenizer = getattr(processor, "tokenizer", None)
     label = (name or type(network).__name__) + (f"@{revision}" if revision else "")
     loaded = Model(label, network, tokenizer, processor, image_splitting)
-    if not trusted(network.config) and not _agrees(loaded):
+    if (loaded.adapted or not trusted(network.config)) and not _agrees(loaded):
         loaded.tree = False
         if not _agrees(loaded):
             raise WuglabError(
@@ -58,6 +78,56 @@ def load(
                 "model."
             )
     return loaded
+
+
+def _unwrapped(model: Any) -> Any:
+    """The transformers model itself. peft puts an adapter's layers inside it."""
+    if not (isinstance(model, torch.nn.Module) and hasattr(model, "config")):
+        raise WuglabError(
+            f"A {type(model).__name__} is not a model. Give one hub name, folder or transformers model."
+        )
+    given: Any = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
+    for adapter, settings in getattr(given, "peft_config", {}).items():
+        require_lora(f"The adapter '{adapter}'", vars(settings))
+    return given.get_base_model() if hasattr(given, "get_base_model") else given
+
+
+def _require_as_loaded(network: Any, device: str, dtype: str) -> None:
+    """A model that is loaded already is neither moved nor converted, since it is its owner's."""
+    weight = network.get_input_embeddings().weight
+    if dtype != "auto" and getattr(torch, choose_dtype(dtype, weight.device)) != weight.dtype:
+        raise WuglabError(
+            f"The model is loaded in {weight.dtype}, not {dtype}. Convert it, or give its name."
+        )
+    if device != "auto":
+        asked = choose_device(device)
+        if asked.type != weight.device.type or asked.index not in (None, weight.device.index or 0):
+            raise WuglabError(
+                f"The model is loaded on {weight.device}, not {device}. Move it, or give its name."
+            )
+
+
+def _origin(network: Any, revision: str | None, trust_remote_code: bool) -> Any:
+    """Where a loaded model came from, if the tokenizer there is still its own."""
+    remedy = "Give load() its tokenizer=."
+    if not network.name_or_path:
+        raise WuglabError(f"This model was not loaded by name, so its tokenizer is not known. {remedy}")
+    commit = getattr(network.config, "_commit_hash", None)
+    location = locate(network.name_or_path, revision)
+    if location.revision and commit and commit != location.folder.name:
+        if revision:
+            raise WuglabError(f"The model was loaded at {commit}, which is not '{revision}'. Leave that out.")
+        location = locate(network.name_or_path, commit)
+    now, saved = (
+        len(each.get_input_embeddings().weight)
+        for each in (network, loading.empty_network(location, trust_remote_code))
+    )
+    if now != saved:
+        raise WuglabError(
+            f"The model has {now:,} tokens, and {location.name} had {saved:,}, so the tokenizer there lacks "
+            f"any that were added. {remedy}"
+        )
+    return location
 
 
 @torch.no_grad()
@@ -74,8 +144,7 @@ def _agrees(model: Model) -> bool:
         inputs = {"input_ids": given}
         if context:
             inputs = {"input_ids": torch.tensor([context], device=model.device), "decoder_input_ids": given}
-        with model.running():
-            logprobs = model.network(**inputs).logits[0].float().log_softmax(-1)
+        logprobs = model.call(inputs).logits[0].float().log_softmax(-1)
         places = range(len(sequence) - 1)
         outputs = range(len(expected), len(expected) + len(places))
         shown = sequence if model.kind == "masked" else sequence[:-1]

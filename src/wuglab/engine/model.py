@@ -1,8 +1,8 @@
 """A stock Hugging Face model, with what the engine needs to know about it."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,54 +14,76 @@ from wuglab.engine.head import Vectors, find_head
 from wuglab.engine.kernels import fast_forwards, keep_freed_memory
 from wuglab.errors import WuglabError
 from wuglab.models import families
-from wuglab.models.loading import make_tokens
+from wuglab.models.outline import Outline
 from wuglab.store.values import Direction, Words
 
 Point = tuple[int, str]
 """A layer and a component."""
 
 
-class Model:
+def _adapted(modules: Iterable[nn.Module]) -> list[Any]:
+    """The layers that peft has put an adapter on."""
+    return [module for module in modules if "_disable_adapters" in vars(module)]
+
+
+class Model(Outline):
     """What `wuglab.load` returns. `network` is the transformers model, which no call leaves changed."""
 
     def __init__(
         self, name: str, network: Any, tokenizer: Any, processor: Any, image_splitting: bool
     ) -> None:
+        super().__init__(name, network, tokenizer, processor, image_splitting)
         config = network.config
-        self.name, self.network = name, network
-        self.kind = families.kind_of(config)
+        self.network = network
         self.family = families.family_of(config)
-        self.causal = self.kind in ("causal", "vision")
         self.tree = (
             self.causal
             and self.family.tree
             and config.get_text_config()._attn_implementation in ("sdpa", "eager")
         )
         self.window = families.sliding_window(config)
-        self.context = families.context_length(config, tokenizer)
-        self.embedding = network.get_input_embeddings()
         self.blocks = self._find_blocks()
-        stock = type(self.blocks[-1]).__module__.startswith("transformers.")
-        self.tail = [self.blocks[-1].get_submodule(name) for name in self.family.tokenwise if stock]
-        """Modules of the last block that only the tokens which the head reads have any need of."""
         self.budget = 1536 if self.device.type == "cpu" else 16384
         """The most tokens in one forward pass. It is halved whenever memory runs out."""
         self.prefills: OrderedDict[Any, Any] = OrderedDict()
-        self._modules = list(network.modules())
-        self._faster: dict[nn.Module, Any] = {}
-        token = torch.tensor([[min(7, len(tokenizer) - 1)]], device=self.device)
-        inputs = {"input_ids": token} | ({"decoder_input_ids": token} if self.kind == "seq2seq" else {})
-        returned: list[Any] = []
-        with self.running(), torch.no_grad():
-            with self.blocks[0].register_forward_hook(lambda _, __, output: returned.append(output)):
-                self.head = find_head(network, inputs)
+        self.state: Any = None
+        self.refresh()
+        keep_freed_memory()
+
+    def _current_state(self) -> tuple[Any, ...]:
+        """Differs once the network has been trained, moved or given another adapter."""
+        modules = list(self.network.modules())
+        weights = (p for module in modules for p in module._parameters.values() if p is not None)
+        return (
+            modules,
+            [(p.data_ptr(), p.is_inference() or p._version) for p in weights],
+            [
+                repr((m.active_adapters, m.disable_adapters, getattr(m, "scaling", 1)))
+                for m in _adapted(modules)
+            ],
+        )
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        """Work out again whatever was taken from the network, if its owner has changed it since."""
+        with hooks.lock_of(self.network):
+            if (state := self._current_state()) == self.state:
+                return
+            self.prefills.clear()
+            self._modules = state[0]
+            self.adapted = bool(_adapted(self._modules))
+            self._faster = [hooks.forward(*each) for each in fast_forwards(self.network).items()]
+            stock = type(self.blocks[-1]).__module__.startswith("transformers.")
+            self.tail = [self.blocks[-1].get_submodule(name) for name in self.family.tokenwise if stock]
+            """Modules of the last block that only the tokens which the head reads have any need of."""
+            token = torch.tensor([[min(7, self.tokens.known - 1)]], device=self.device)
+            inputs = {"input_ids": token} | ({"decoder_input_ids": token} if self.kind == "seq2seq" else {})
+            returned: list[Any] = []
+            self.head = find_head(self.network, inputs, hooks.watch(self.blocks[0], returned))
+            self.block_extras = (None,) * (len(returned[0]) - 1) if isinstance(returned[0], tuple) else None
             row = self.embedding.weight[token].float()
             self.embedding_scale = float(self.embedding(token).float().norm() / row.norm())
-        self.block_extras = (None,) * (len(returned[0]) - 1) if isinstance(returned[0], tuple) else None
-        self.tokens = make_tokens(network, tokenizer, processor, image_splitting)
-        self.vocabulary = self.tokens.vocabulary
-        self._faster = fast_forwards(network)
-        keep_freed_memory()
+            self.state = state
 
     def __repr__(self) -> str:
         return (
@@ -75,6 +97,10 @@ class Model:
         lists = [module for module in scope.modules() if isinstance(module, nn.ModuleList) and len(module)]
         depth = getattr(self.network.config.get_text_config(), "num_hidden_layers", None)
         return next((found for found in lists if len(found) == depth), lists[0])
+
+    @property
+    def embedding(self) -> Any:
+        return self.network.get_input_embeddings()
 
     @property
     def device(self) -> torch.device:
@@ -98,7 +124,10 @@ class Model:
         """A sample of the weights. It tells models apart, and survives a change of dtype or device."""
         parts = [self.embedding, self.blocks[0], self.blocks[-1]]
         matrices = [max(part.parameters(), key=Tensor.numel).detach().flatten() for part in parts]
-        return tuple(v for m in matrices for v in m[len(m) // 64 :: len(m) // 32][:31].float().tolist())
+        if self.adapted:
+            own = [p.detach().flatten() for name, p in self.network.named_parameters() if "lora_" in name]
+            matrices += own[:2] + own[-2:]
+        return tuple(v for m in matrices for v in m[len(m) // 64 :: len(m) // 32 or 1][:31].float().tolist())
 
     def accept(self, value: Words | Direction) -> None:
         """Refuse words or a direction that were made for another model."""
@@ -124,8 +153,8 @@ class Model:
             raise WuglabError(f"{self.name} has no layer {index}. Choose from 0 to {len(self.blocks) - 1}.")
         return index % len(self.blocks)
 
-    def tap(self, point: Point, change: Callable[[Tensor], Tensor]) -> Any:
-        """Pass the activations at a point through `change`, until the returned context ends."""
+    def tap(self, point: Point, change: Callable[[Tensor], Tensor]) -> hooks.Patch:
+        """Pass the activations at a point through `change`."""
         layer, component = point
         if (
             self.kind == "seq2seq"
@@ -144,15 +173,6 @@ class Model:
             ) from None
         return (hooks.on_output if component == "mlp_pre" else hooks.on_input)(module, change)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """No dropout, and the faster kernels."""
-        training = [module for module in self._modules if module.training]
-        try:
-            for module in training:
-                module.training = False
-            with hooks.forwards(self._faster):
-                yield
-        finally:
-            for module in training:
-                module.training = True
+    def call(self, inputs: dict[str, Any], patches: Iterable[hooks.Patch] = ()) -> Any:
+        """One forward pass under the patches, with no dropout and with the faster kernels."""
+        return hooks.call(self.network, inputs, chain(hooks.evaluating(self._modules), self._faster, patches))

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
 from wuglab.models.encoded import Encoded
+from wuglab.models.outline import Outline
 
 BOUNDARY, NO_BOUNDARY = -1, -2
 """Targets that stand for sets of tokens: those that begin with a space, and the rest. Both hold the end of
 text."""
+
+WORD_END = -3
+"""The target that stands for `Tokens.word_ends`."""
 
 
 class Query(NamedTuple):
@@ -55,10 +59,7 @@ def ask(
             yield Query(ids, None, text.variant, [place], [target], [output], weight)
         return
     lead, body = text.ids[: text.first], model.context - text.first
-    if body < 2:
-        raise WuglabError(
-            f"The frame fills the model's context of {model.context} tokens. Use a shorter one."
-        )
+    require_room(model, text)
     done = 0
     while done < len(tokens):
         # Windows after the first advance by half their length, and each begins with the frame again.
@@ -72,6 +73,16 @@ def ask(
         places = [token - shift - 1 for token in tokens[here]]
         yield Query(ids, text.context, text.variant, places, targets[here], outputs[here], weight)
         done = here.stop
+
+
+def require_room(model: Outline, text: Encoded) -> None:
+    """Each window of a text needs room for its frame, a token to read and a token to predict."""
+    if model.kind != "masked" and model.context - text.first < 2:
+        raise WuglabError(
+            f"The prompt or image before '{text.text:.40}' fills the model's context of {model.context} "
+            "tokens. "
+            "Use a shorter one."
+        )
 
 
 def _masked_copy(model: Model, text: Encoded, token: int, pll: str) -> tuple[tuple[int, ...], int]:

@@ -1,6 +1,6 @@
 """Weighted sums of log-probabilities. Terms that cancel, a pair's shared prefix say, are never computed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from wuglab.engine.head import Vectors
 from wuglab.engine.model import Model
-from wuglab.engine.queries import BOUNDARY, Query
+from wuglab.engine.queries import BOUNDARY, WORD_END, Query
 
 NODE, OUTPUT, VARIANT, TARGET = range(4)
 
@@ -42,14 +42,20 @@ def _collect(terms: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
     return terms[:, starts[sums != 0]], sums[sums != 0]
 
 
-def boundary_sets(model: Model) -> Tensor:
-    """`[3, vocabulary]`: every token, then the sets of `BOUNDARY` and `NO_BOUNDARY`."""
-    sets = torch.ones(3, model.head.size)
-    sets[1] = 0
-    sets[1, [i for i in model.tokens.space_initial if i < model.head.size]] = 1
-    sets[2] -= sets[1]
-    sets[1:, list(model.tokens.ends)] = 1
-    return sets.to(model.head.module.weight.device)
+def boundary_sets(model: Model, lowest: int) -> Tensor:
+    """`[1 - lowest, vocabulary]`: every token, then the set of each negative target down to `lowest`."""
+    tokens, size = model.tokens, model.head.size
+
+    def marked(ids: Iterable[int]) -> Tensor:
+        return torch.zeros(size).index_fill_(
+            0, torch.tensor([i for i in ids if i < size], dtype=torch.long), 1
+        )
+
+    spaced, ends = marked(tokens.space_initial), marked(tokens.ends)
+    sets = [torch.ones(size), spaced.maximum(ends), (1 - spaced).maximum(ends)]
+    if lowest == WORD_END:
+        sets.append(marked(tokens.word_ends))
+    return torch.stack(sets[: 1 - lowest]).to(model.head.module.weight.device)
 
 
 class Sums:
@@ -62,7 +68,8 @@ class Sums:
         self._model, self._vectors = model, vectors
         self._logits, self._logit_weights = _collect(terms, weights)
         self._norms, self._norm_weights = _collect(terms[:TARGET], weights)
-        self._sets = boundary_sets(model) if (self._logits[TARGET] < 0).any() else None
+        lowest = int(self._logits[TARGET].min(initial=0))
+        self._sets = boundary_sets(model, lowest) if lowest else None
 
     @property
     def nodes(self) -> np.ndarray:
@@ -90,7 +97,8 @@ class Sums:
             logits = torch.where(
                 target >= vocabulary, new.gather(1, (target - vocabulary).clamp(min=0)[:, None])[:, 0], logits
             )
-            logits = torch.where(target == BOUNDARY, logits.logaddexp(new.logsumexp(1)), logits)
+            spaced = (target == BOUNDARY) | (target == WORD_END)  # as every new word is
+            logits = torch.where(spaced, logits.logaddexp(new.logsumexp(1)), logits)
             norms = norms.logaddexp(head.of_new_words(states[norm_at], vectors, norm[VARIANT]).logsumexp(1))
         weights = torch.from_numpy(np.r_[self._logit_weights[a], -self._norm_weights[b]])
         return torch.cat([logit[OUTPUT], norm[OUTPUT]]).cpu(), torch.cat(

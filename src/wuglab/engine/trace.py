@@ -78,6 +78,7 @@ class Trace:
         scored: Sequence[range],
         points: Iterable[Point] = (),
         vectors: Vectors | None = None,
+        pll: str = "word",
     ) -> None:
         self.model, self.texts, self._vectors = model, texts, vectors
         self._queries: list[Query] = []
@@ -85,7 +86,7 @@ class Trace:
         for text, tokens in zip(texts, scored):
             require_whole(model, text)
             before = len(self._queries)
-            self._queries += summed(model, text, tokens, 0)
+            self._queries += summed(model, text, tokens, 0, pll=pll)
             self._copies.append(range(before, len(self._queries)))
         self._forest, self._paths = plant(model, self._queries, vectors)
         self._kept: dict[Point | None, Tensor] = {}

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from wuglab.engine import stream
+from wuglab.engine.modes import exact
 from wuglab.errors import WuglabError
 from wuglab.interventions.edits import (
     columns_of,
     point_of,
+    sites_of,
 )
-from wuglab.scoring.items import Item, Reader
+from wuglab.scoring.items import Item, table_items
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.results import warn_of_flags
 from wuglab.store.values import Site
 
 
@@ -42,6 +46,7 @@ def read_items(reader: Reader, items: Sequence[Item], sites: Sequence[Site]) -> 
     return results
 
 
+@exact
 def read(
     model: Any,
     table: Any,
@@ -52,11 +57,16 @@ def read(
 ) -> Any:
     """The activations at a site, `[rows, width]`, or a list of such arrays for a list of sites.
 
-    The regions are `sentence`, or `prefix` and `continuation`, or the columns that `regions` names.
+    The regions are `sentence`, or `prefix` and `continuation`, or the columns that `regions` names. Under
+    several seeds of learned words, each of the table's rows gives a row for each seed.
     """
     reader = Reader(model, **options)
-    items = reader.items(table, regions)
+    if reader.pll != "word":
+        raise WuglabError("read() masks nothing, so it has no use for pll. Leave it out.")
+    items = table_items(reader, table, regions)
     if not len(items):
         raise WuglabError("The table has no rows to read. Add some.")
-    found = read_items(reader, items.encode(), [site] if isinstance(site, Site) else site)
+    block = items.encode()
+    warn_of_flags(items, [item.row for item in block], [item.flag() for item in block])
+    found = read_items(reader, block, sites_of(site))
     return found[0] if isinstance(site, Site) else found

@@ -7,18 +7,21 @@ import pandas as pd
 import torch
 
 from wuglab.engine.model import Model
+from wuglab.engine.modes import exact
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import scaled
+from wuglab.interventions.edits import scaled, sites_of
 from wuglab.interventions.effects import margin_requests
 from wuglab.interventions.traced import traced_tokens
 from wuglab.store.values import Direction, Site
 
 
+@exact
 @torch.enable_grad()
-def attribute(pairs: Counterfactuals, sites: Sequence[Site]) -> list[np.ndarray]:
+def attribute(pairs: Counterfactuals, sites: Site | Sequence[Site]) -> list[np.ndarray]:
     """For each unit of each site, the mean of (source - base) times the gradient of the preference for the
     source's label. That is the derivative of the odds with respect to how much of the unit is
     interchanged."""
+    sites = sites_of(sites)
     longest = max(traced_tokens(pairs.reader, item) for item in pairs.items)
     step = max(1, pairs.model.gradient_budget // (2 * longest))
     sums: list[torch.Tensor] = []

@@ -9,7 +9,10 @@ import pandas as pd
 from wuglab.errors import WuglabError
 from wuglab.interventions.edits import columns_of, with_residuals
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
-from wuglab.scoring.items import Item, Items, Reader
+from wuglab.scoring.items import Item, Items, region_parts
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.results import warn_of_flags
+from wuglab.stimuli.columns import names_of
 from wuglab.store.values import Site
 
 BASE, SOURCE = 0, 1
@@ -44,16 +47,22 @@ class Counterfactuals:
         )
 
     def traced(self, sites: Sequence[Site]) -> Traced:
-        if self._traced is None or not with_residuals(self.model, sites) <= self._traced.trace.points:
+        self.model.refresh()
+        found = self._traced
+        if (
+            found is None
+            or found.state is not self.model.state
+            or not with_residuals(self.model, sites) <= found.trace.points
+        ):
             layers = range(len(self.model.blocks))
             every_layer = [
                 Site(layer, "", component)
                 for component in {site.component for site in sites}
                 for layer in layers
             ]
-            self._traced = None  # freed before the next is made
-            self._traced = Traced(self.reader, self.items, every_layer)
-        return self._traced
+            found = self._traced = None  # freed before the next is made
+            found = self._traced = Traced(self.reader, self.items, every_layer)
+        return found
 
     def parts(self, sites: Sequence[Site]) -> Iterator["Counterfactuals"]:
         """The examples, in as few parts as memory allows."""
@@ -116,7 +125,8 @@ def counterfactuals(
     `both_ways`, each pair is also used with its base as the source.
     """
     reader = Reader(model, **options)
-    sides = [reader.table(base), reader.table(source)]
+    regions = names_of(regions)
+    sides = [reader.table(side, [[*regions, label]]) for side in (base, source)]
     if len(sides[BASE]) != len(sides[SOURCE]) or not len(sides[BASE]):
         raise WuglabError(
             f"There are {len(sides[BASE])} bases and {len(sides[SOURCE])} sources. Give one of each a pair."
@@ -124,12 +134,17 @@ def counterfactuals(
     if label in regions:
         raise WuglabError(f"'{label}' is the label, so leave it out of the regions.")
     labels = [side.texts(label) for side in sides]
-    classes = [[text.strip() for text in side.texts(condition or label)] for side in sides]
+    classes = [
+        [text.strip() for text in (side.labels(condition) if condition else side.texts(label))]
+        for side in sides
+    ]
     items: list[Item] = []
     for side in sides:
-        parts = {name: side.texts(name, may_be_empty=True) for name in regions}
-        for words in labels:
-            items += Items(reader, side, {**parts, label: words}, [label]).encode()
+        parts = region_parts(side, regions)
+        both = [Items(reader, side, {**parts, label: words}, [label]) for words in labels]
+        block = [item for each in both for item in each.encode()]
+        warn_of_flags(both[0], [item.row for item in block], [item.flag() for item in block])
+        items += block
     count = len(items) // 4
     texts = np.arange(len(items)).reshape(2, 2, count).transpose(2, 0, 1)
     rows = [item.row for item in items[:count]]

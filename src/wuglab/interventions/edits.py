@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +11,8 @@ from torch import Tensor
 
 from wuglab.engine.model import Model, Point
 from wuglab.errors import WuglabError, require_choice
-from wuglab.store.values import Direction, Site
+from wuglab.stimuli.columns import names_of
+from wuglab.store.values import Direction, Site, load_direction
 
 HOWS = ("interchange", "add", "ablate", "mean")
 
@@ -31,6 +34,8 @@ class Intervention:
 
     def __post_init__(self) -> None:
         require_choice("edit", self.how, HOWS)
+        if self.strength is not None and self.how != "add":
+            raise WuglabError(f"Only the edit 'add' has a strength, not '{self.how}'. Leave it out.")
         if self.how == "add" and any(d.basis is None or len(d.basis) != 1 for d in self.directions):
             raise WuglabError(
                 "Only a direction of rank 1 can be added. Use another edit, or fit one of rank 1."
@@ -39,6 +44,22 @@ class Intervention:
     def push(self, direction: Direction) -> Tensor:
         assert direction.basis is not None
         return torch.tensor(direction.basis[0] * (direction.gap if self.strength is None else self.strength))
+
+
+def sites_of(given: Any) -> list[Site]:
+    """One site or several, as a list."""
+    sites = names_of(given)
+    if not sites or not all(isinstance(site, Site) for site in sites):
+        raise WuglabError("Give a Site(layer, region), or a list of them.")
+    return sites
+
+
+def directions_of(given: Any) -> list[Direction]:
+    """One direction or several, or their files, as a list."""
+    directions = [load_direction(each) if isinstance(each, str | Path) else each for each in names_of(given)]
+    if not directions or not all(isinstance(direction, Direction) for direction in directions):
+        raise WuglabError("Give a direction that fit() returned, its file, or a list of them.")
+    return directions
 
 
 def accepted_sites(model: Model, interventions: Sequence[Intervention]) -> list[Site]:

@@ -7,10 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from wuglab.engine.modes import exact
 from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
-from wuglab.interventions.edits import Intervention, accepted_sites, averaged, projection
+from wuglab.interventions.edits import Intervention, accepted_sites, averaged, directions_of, projection
 from wuglab.store.values import Direction
 
 _REQUESTS = 8192
@@ -79,6 +80,7 @@ def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tu
     return np.concatenate(before), np.concatenate(after, axis=1)
 
 
+@exact
 def intervene(
     pairs: Counterfactuals,
     direction: Direction | Sequence[Direction],
@@ -94,13 +96,15 @@ def intervene(
     `control`, the same pairs under arbitrary labels, `selectivity` is the odds less the control's; a method
     that is trained on the labels, as `das` is, needs its own `control_direction`.
     """
-    directions = [direction] if isinstance(direction, Direction) else list(direction)
+    if control is None and control_direction is not None:
+        raise WuglabError("A control_direction is applied to the control= pairs. Give them too.")
+    if control is not None and len(control) != len(pairs):
+        raise WuglabError("The control must be the same pairs with other labels.")
+    directions = directions_of(direction)
     before, (after,) = effects(pairs, [Intervention(directions, how, strength)])
     result = pairs.table.assign(before=before, after=after, odds=after - before, flipped=after > 0)
     if control is not None:
-        if len(control) != len(pairs):
-            raise WuglabError("The control must be the same pairs with other labels.")
         result["selectivity"] = (
-            result["odds"] - intervene(control, control_direction or direction, how, strength)["odds"]
+            result["odds"] - intervene(control, control_direction or directions, how, strength)["odds"]
         )
     return result

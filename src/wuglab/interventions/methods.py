@@ -1,19 +1,30 @@
 """`fit`: finding a direction at a site, by any method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from wuglab.errors import WuglabError, require_choice
+from wuglab.engine.modes import exact
+from wuglab.errors import WuglabError, require_choice, require_whole_number
 from wuglab.interventions.attribution import attribute, circuit, top_units
 from wuglab.interventions.counterfactuals import Counterfactuals
 from wuglab.interventions.das import das
+from wuglab.interventions.edits import sites_of
 from wuglab.probing.directions import FITTERS, fit_direction, random_basis
 from wuglab.store.values import Direction, Site
 
 METHODS = ("das", *FITTERS, "atp", "whole", "random")
+_TAKEN_BY = {"rank": ["das", "random"], "c": ["probe"], "top": ["atp"]} | {
+    name: ["das"] for name in ("steps", "batch", "rate")
+}
+
+
+def settings_for(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `fit`'s settings that a method takes."""
+    return {name: value for name, value in settings.items() if method in _TAKEN_BY.get(name, METHODS)}
 
 
 def _oriented(direction: Direction, basis: np.ndarray, x: np.ndarray, y: np.ndarray) -> Direction:
@@ -26,6 +37,7 @@ def _oriented(direction: Direction, basis: np.ndarray, x: np.ndarray, y: np.ndar
     return replace(direction, basis=basis if distance >= 0 else -basis, gap=abs(distance))
 
 
+@exact
 def fit(
     pairs: Counterfactuals,
     site: Site | Sequence[Site],
@@ -43,16 +55,22 @@ def fit(
 
     `das` takes `rank`, `steps`, `batch` and `rate`; `random` takes `rank`; and `probe` takes `c`, the inverse
     strength of its penalty. `atp` always gives a list, to apply together: the `top` units over all the sites.
+    A setting that the method does not take is refused.
     """
     require_choice("method", method, METHODS)
-    if rank != 1 and method not in ("das", "random"):
-        raise WuglabError(f"'{method}' has no rank to choose. Use 'das' or 'random'.")
-    if min(steps, batch, top) < 1:
-        raise WuglabError("steps, batch and top must be at least 1.")
+    given = {"rank": rank, "steps": steps, "batch": batch, "rate": rate, "c": c, "top": top}
+    for name, value in given.items():
+        if name not in settings_for(method, given) and value != signature(fit).parameters[name].default:
+            raise WuglabError(
+                f"'{method}' has no {name} to choose. Use {' or '.join(map(repr, _TAKEN_BY[name]))}."
+            )
+    for name in ("rank", "steps", "batch", "top"):
+        require_whole_number(name, given[name], 1)
+    require_whole_number("seed", seed, 0)
+    if not (rate > 0 and c > 0):
+        raise WuglabError("rate and c must be above 0.")
     model = pairs.model
-    sites = [
-        replace(each, layer=model.layer(each.layer)) for each in ([site] if isinstance(site, Site) else site)
-    ]
+    sites = [replace(each, layer=model.layer(each.layer)) for each in sites_of(site)]
     if method == "atp":
         return circuit(model, sites, top_units(attribute(pairs, sites), top))
     if method in FITTERS:

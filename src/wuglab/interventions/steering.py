@@ -8,19 +8,23 @@ import numpy as np
 import pandas as pd
 import torch
 
+from wuglab.engine.modes import exact
 from wuglab.engine.queries import scorable
 from wuglab.engine.trace import Request
-from wuglab.errors import require_choice
+from wuglab.errors import WuglabError, require_choice
 from wuglab.interventions.activations import read_items
 from wuglab.interventions.edits import (
     HOWS,
     Intervention,
     accepted_sites,
     averaged,
+    directions_of,
     with_residuals,
 )
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
-from wuglab.scoring.items import Item, Reader, key_columns
+from wuglab.scoring.items import Item, table_items
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.results import beside, key_columns, labelled
 from wuglab.store.values import Direction
 
 
@@ -53,6 +57,7 @@ def steered(
     return found
 
 
+@exact
 def steer(
     model: Any,
     table: Any,
@@ -68,13 +73,13 @@ def steer(
     `how` is `add` (`strength` times the direction; by default its `gap`), `ablate` or `mean`.
     """
     require_choice("edit that needs no source", how, HOWS[1:])
+    intervention = Intervention(directions_of(direction), how, strength)
     reader = Reader(model, **options)
-    items = reader.items(table, regions)
+    items = table_items(reader, table, regions)
+    if not len(items):
+        raise WuglabError("The table has no rows to steer. Add some.")
     block = items.encode()
-    directions = [direction] if isinstance(direction, Direction) else direction
-    before, after = steered(reader, block, [Intervention(directions, how, strength)])
-    counts = [len(scorable(reader.model, item.tokens)) for item in block]
+    counts = np.array([len(scorable(reader.model, item.tokens)) for item in block])
+    before, after = np.where(counts, steered(reader, block, [intervention]), np.nan)
     found = {"logprob": after, "shift": after - before, "n_tokens": counts}
-    return reader.result(
-        items.columns, pd.DataFrame(found | key_columns(block, [items.flag(item) for item in block]))
-    )
+    return beside(items.columns.table, labelled(items, pd.DataFrame(found | key_columns(block))))

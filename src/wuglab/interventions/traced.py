@@ -18,7 +18,8 @@ from wuglab.interventions.edits import (
     with_residuals,
 )
 from wuglab.models.devices import free_bytes
-from wuglab.scoring.items import Item, Reader
+from wuglab.scoring.items import Item
+from wuglab.scoring.reader import Reader
 from wuglab.store.values import Direction, Site
 
 _TRACE_BYTES = 2**30
@@ -42,9 +43,11 @@ def traced_tokens(reader: Reader, item: Item) -> int:
 
 class Traced:
     def __init__(self, reader: Reader, items: Sequence[Item], sites: Sequence[Site]) -> None:
-        self.model, self.items = reader.model, items
+        self.model, self.items, self.state = reader.model, items, reader.model.state
         texts, scored = [item.text for item in items], [item.tokens for item in items]
-        self.trace = Trace(self.model, texts, scored, with_residuals(self.model, sites), reader.vectors)
+        self.trace = Trace(
+            self.model, texts, scored, with_residuals(self.model, sites), reader.vectors, reader.pll
+        )
         self._places: dict[tuple[int, str, str], range] = {}
 
     def places(self, item: int, site: Site) -> range:

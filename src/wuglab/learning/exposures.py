@@ -1,5 +1,6 @@
 """What new words are learned from, and the order in which each seed meets it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,8 @@ from wuglab.learning.recipe import Recipe
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import Frame
 from wuglab.stimuli.columns import Columns
-from wuglab.stimuli.text import word_in
+from wuglab.stimuli.oddities import oddities
+from wuglab.stimuli.text import join, word_in
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,13 @@ def encode_exposures(
     Without `given_levels`, each sentence is evidence for its own word, and is added with the others too.
     """
     columns = Columns(table)
-    sentences, images = [s.strip() for s in columns.texts("sentence")], columns.images()
+    sentences, images = [join([s])[0] for s in columns.texts("sentence")], columns.images()
     words = [word_in(sentence, names, columns.where(row)) for row, sentence in enumerate(sentences)]
+    if flagged := [(row, notes) for row, s in enumerate(sentences) if (notes := oddities(s, names))]:
+        row, notes = flagged[0]
+        warnings.warn(
+            f"{columns.where(row)}: {'; '.join(notes)} ({len(flagged)} flagged in all).", stacklevel=2
+        )
     levels = given_levels or words
     for index, name in enumerate(names):
         if index not in levels:

@@ -1,19 +1,23 @@
 """`learn`: new words from a table of exposures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wuglab.engine.loading import load
-from wuglab.errors import WuglabError
+from wuglab.engine.modes import exact
+from wuglab.errors import WuglabError, require_whole_number
 from wuglab.learning.exposures import encode_exposures
 from wuglab.learning.objectives import Objectives
 from wuglab.learning.recipe import Recipe, named_recipe
 from wuglab.learning.space import Space
 from wuglab.learning.training import best_rate, sweep, train
-from wuglab.stimuli.columns import Columns
+from wuglab.scoring.reader import table_from
+from wuglab.stimuli.columns import Columns, names_of
+from wuglab.stimuli.templates import entry_of
 from wuglab.store.values import Words
 
 
+@exact
 def learn(
     model: Any,
     exposures: Any,
@@ -31,8 +35,12 @@ def learn(
     `development` exposures choose the rate and the epoch; without them the recipe must name its rate.
     `anchors` are real words of the same kind, such as `[("cat", "cats"), ...]`, near which the words start.
     """
-    loaded = load(model)
-    if isinstance(recipe, str):
+    names = names_of(names)
+    exposures, development = (
+        None if each is None else Columns(table_from(each, [["sentence"]], None)).table
+        for each in (exposures, development)
+    )
+    if not isinstance(recipe, Recipe):
         recipe = named_recipe(recipe, any(image is not None for image in Columns(exposures).images()))
     if development is None and recipe.rate is None:
         raise WuglabError("Give development= exposures to choose the rate on, or recipe=Recipe(rate=...).")
@@ -40,10 +48,18 @@ def learn(
         raise WuglabError(
             "Development exposures judge the choice between words. For one word, give a rate instead."
         )
-    chosen = list(range(seeds) if isinstance(seeds, int) else seeds)
-    if not chosen or len(set(names)) < len(names):
-        raise WuglabError("Give at least one seed, and each new word once.")
-    space = Space(loaded, names, anchors, recipe.centred)
+    for number in names_of(seeds):
+        require_whole_number("A seed, or the number of seeds,", number, 0)
+    chosen = [int(seed) for seed in (seeds if isinstance(seeds, Iterable) else range(seeds))]
+    if not chosen or not names or len(set(chosen)) < len(chosen) or len(set(names)) < len(names):
+        raise WuglabError("Give at least one seed and one new word, and each once.")
+    if not all(isinstance(name, str) and name and name == name.strip() for name in names):
+        raise WuglabError("Give each new word as text with no space around it, such as '[wug]'.")
+    entries = [entry_of(entry) if isinstance(entry, str) else tuple(entry) for entry in names_of(anchors)]
+    if len(set(map(len, entries))) > 1:
+        raise WuglabError("Give every anchor the same number of forms, such as [('cat', 'cats'), ...].")
+    loaded = load(model)
+    space = Space(loaded, names, entries, recipe.centred)
     taught = Objectives(space, encode_exposures(loaded, exposures, names, chat))
     held_out = (
         None if development is None else Objectives(space, encode_exposures(loaded, development, names, chat))

@@ -42,6 +42,11 @@ class Space:
             raise WuglabError(
                 f"{model.name} is not a causal model, so it cannot learn new words. Use one that is."
             )
+        if model.head.layer is not model.head.module or hasattr(model.embedding, "active_adapters"):
+            raise WuglabError(
+                f"{model.name} has an adapter on its embeddings, so it cannot learn new words. "
+                "Merge it first."
+            )
         self.model, self.names = model, tuple(names)
         self._size = model.tokens.known
         if anchors:

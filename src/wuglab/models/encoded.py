@@ -28,17 +28,23 @@ class Encoded:
         return range(self.first, self.first + len(self.offsets))
 
     def _anchor(self, offset: tuple[int, int]) -> int:
-        """The character that decides which span a token is in: its first, or the next, that is not a
-        space."""
-        place = offset[0]
-        while place < len(self.text) - 1 and self.text[place].isspace():
-            place += 1
-        return place
+        """The character that decides which span a token is in: its first that is not whitespace. A token of
+        one space goes with the word after it, and any other token of whitespace stays where it is."""
+        start, end = offset
+        piece = self.text[start:end]
+        if letters := piece.lstrip():
+            return end - len(letters)
+        return end if piece == " " and self.text[end : end + 1].strip() else start
 
     def tokens(self, span: tuple[int, int]) -> range:
         """The places in `ids` of the tokens that begin in a span of characters."""
         start, end = (self.first + bisect_left(self.offsets, edge, key=self._anchor) for edge in span)
         return range(start, end)
+
+    def covering(self, span: tuple[int, int]) -> range:
+        """Those tokens, and any that begins before the span and ends inside it."""
+        found = self.tokens(span)
+        return range(found.start - (span[0] < span[1] and bool(self.straddling(span[0]))), found.stop)
 
     def straddling(self, edge: int) -> str | None:
         """The token, if any, that holds characters from both sides of an edge."""

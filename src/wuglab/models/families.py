@@ -42,6 +42,12 @@ FAMILIES = {
 }
 
 _WINDOW_SETTINGS = ("sliding_window", "window_size", "attention_chunk_size", "local_attention", "alibi")
+_LENGTH_SETTINGS = (
+    "max_position_embeddings",
+    "max_seq_len",
+    "max_target_positions",
+    "max_decoder_position_embeddings",
+)
 
 
 def family_of(config: Any) -> Family:
@@ -85,7 +91,7 @@ def sliding_window(config: Any) -> int | None:
 def context_length(config: Any, tokenizer: Any) -> int:
     """The most tokens that one sequence may hold."""
     text = config.get_text_config()
-    limits = [getattr(text, "max_position_embeddings", None)]
+    limits = [next(filter(None, (getattr(text, name, None) for name in _LENGTH_SETTINGS)), None)]
     rope = getattr(text, "rope_parameters", None) or {}
     if rope.get("rope_type") == "longrope":  # past this, every position in the batch is rescaled
         limits.append(rope.get("original_max_position_embeddings"))

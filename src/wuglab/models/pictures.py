@@ -16,7 +16,7 @@ def open_image(source: Any) -> Image.Image:
         image = ImageOps.exif_transpose(source if isinstance(source, Image.Image) else Image.open(source))
         layered = image.convert("RGBA")
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), layered).convert("RGB")
-    except (OSError, AttributeError, Image.DecompressionBombError) as error:
+    except (OSError, AttributeError, ValueError, TypeError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is not an image, or is damaged"
         raise WuglabError(f"cannot open the image {source}: {reason}. Check the file.") from None
 
@@ -50,6 +50,11 @@ class Pictures:
             "vision_end_token",
         )
         return "".join(str(getattr(self.processor, name, "")) for name in names)
+
+    def mark_in(self, text: str) -> str | None:
+        """The model's own mark for an image, if the text holds it."""
+        marks = (str(getattr(self.processor, name, "")) for name in ("image_token", "boi_token"))
+        return next((mark for mark in marks if mark and mark in text), None)
 
     def _process(self, image: Image.Image, frame: str) -> dict[str, Any]:
         return dict(

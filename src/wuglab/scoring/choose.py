@@ -1,47 +1,162 @@
 """`choose`: the probabilities of candidate continuations within their set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import regex
 
+from wuglab.engine.modes import exact
+from wuglab.engine.queries import WORD_END, Query, ask
+from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
-from wuglab.scoring.items import Items, Reader
-from wuglab.scoring.score import score_items
+from wuglab.scoring.evaluate import evaluate
+from wuglab.scoring.items import Item, Items, continued_parts
+from wuglab.scoring.reader import Reader, table_from
+from wuglab.scoring.results import key_columns
 from wuglab.stimuli.columns import Columns
+from wuglab.stimuli.spacing import unspaced
+from wuglab.stimuli.tables import PROMPTS
+from wuglab.store.tables import check_fits
+
+_LEAST_SHARE = 1e-7  # of a probability that a subtraction in float32 can leave
 
 
-def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
-    """A row for each candidate continuation of each `prefix`, with its `probability` within the set.
+def candidate_sets(columns: Columns, candidates: Any, trim: bool) -> list[list[str]]:
+    """Each row's candidates: those given, or its own."""
+    if isinstance(candidates, str) and "|" not in candidates:
+        raise WuglabError(f"'{candidates}' is one candidate. Give a list of them, such as ['is', 'are'].")
 
-    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`.
-    """
-    reader = Reader(model, **options)
-    columns = reader.table(table)
-    prefix = columns.layout([("prefix",), ("sentence",)])[0]
-    cells: list[Any] = [candidates] * len(columns) if candidates else columns.values("candidates")
-    listed = [
-        cell if np.iterable(cell) and not isinstance(cell, str) else str(cell or "").split("|")
-        for cell in cells
-    ]
-    sets = [[member.strip() for member in members] for members in listed]
-    for row, members in enumerate(sets):
-        if not members or not all(members) or len(set(members)) < len(members):
+    def listed(cell: Any, row: int) -> list[str]:
+        if isinstance(cell, str | bytes) or not np.iterable(cell):
+            cell = columns.text(cell, row, "candidates").split("|")
+        members = [columns.text(member, row, "candidates", True) for member in cell]
+        members = [member.strip() for member in members] if trim else members
+        if not members or not all(map(str.strip, members)) or len(set(members)) < len(members):
             raise WuglabError(
                 f"{columns.where(row)}: a candidate is empty or repeated. Give each once, as a|b|c."
             )
-    rows = np.repeat(np.arange(len(columns)), [len(members) for members in sets])
-    repeated = Columns(columns.table.iloc[rows], reader.renamed)
-    flat = [member for members in sets for member in members]
-    parts = {"prefix": repeated.texts(prefix, may_be_empty=True), "continuation": flat}
-    if columns.named("suffix"):
-        parts["suffix"] = repeated.texts("suffix", may_be_empty=True)
-    found = score_items(Items(reader, repeated, parts, ["continuation"]))
-    found = found.sort_values("row", kind="stable")
-    found.insert(0, "candidate", [flat[row] for row in found["row"]])
-    found["row"] = rows[found["row"]]
-    found["probability"] = np.exp(
-        found["logprob"] - found.groupby(["row", "variant"])["logprob"].transform(np.logaddexp.reduce)
+        return members
+
+    if candidates is None:
+        return [listed(cell, row) for row, cell in enumerate(columns.values("candidates"))]
+    return [listed(candidates, 0)] * len(columns) if len(columns) else []
+
+
+class _Choice:
+    """A candidate stands for the event that it comes next, as whole words, and not as the beginning of
+    another candidate. So no two can both be true."""
+
+    def __init__(self, reader: Reader, table: Any, sets: Sequence[Sequence[str]]) -> None:
+        columns = Columns(table, reader.renamed)
+        if columns.named("candidates"):
+            columns.values("candidates")
+        self._sizes = np.array([len(members) for members in sets], dtype=np.int64)
+        self._candidates = [member for members in sets for member in members]
+        owners = np.repeat(np.arange(len(sets)), self._sizes).tolist()
+        given = continued_parts(reader, columns, columns.layout(PROMPTS)[0])
+        parts = {
+            name: [texts[row] for row in owners] if texts else self._candidates
+            for name, texts in given.items()
+        }
+        self.items = Items(reader, columns, parts, ["continuation"], owners)
+
+    def survey(self) -> np.ndarray:
+        for item in self.items.survey():
+            if self.items.reader.model.kind != "masked" and not item.tokens.start:
+                raise WuglabError(
+                    f"{self.items.where(item.row)}: nothing comes before the candidate, so its first token "
+                    "has no score. Leave the start on auto."
+                )
+        return self._sizes
+
+    def _is_open(self, item: Item) -> bool:
+        """Whether a candidate's last word could go on. A masked model is shown how long it is."""
+        last, model = item.text.text[-1], self.items.reader.model
+        letter = regex.match(r"\w", last) is not None and not unspaced(last)
+        return model.kind != "masked" and (letter or item.text.ids[-1] >= model.vocabulary)
+
+    def _values(self, block: Sequence[Item]) -> pd.DataFrame:
+        reader, model = self.items.reader, self.items.reader.model
+        spans, open_ = [item.tokens for item in block], [self._is_open(item) for item in block]
+
+        def queries() -> Iterator[Query]:
+            for i, (item, span, end) in enumerate(zip(block, spans, open_)):
+                places, targets = (
+                    [*span, *[span.stop] * end],
+                    [*item.text.ids[span.start : span.stop], WORD_END],
+                )
+                outputs = [2 * i] * len(span) + [2 * i + 1]
+                yield from ask(model, item.text, places, targets, outputs, pll=reader.pll)
+
+        values = totals(
+            model, queries(), 2 * len(block), reader.vectors, lambda i: self.items.where(block[i // 2].row)
+        )
+        found = {
+            "candidate": [self._candidates[item.row] for item in block],
+            "logprob": values[::2],
+            "n_tokens": [len(span) for span in spans],
+            "logprob_end": values[1::2],
+            "ids": [(span.start, *item.text.ids[span.start : span.stop]) for item, span in zip(block, spans)],
+            "open": open_,
+        }
+        return pd.DataFrame(found | key_columns(block))
+
+    def _continued(self, found: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
+        """The share of each candidate's probability that belongs to longer candidates which begin with it."""
+        model, shares = self.items.reader.model, np.zeros(len(found))
+        ids, open_ = found["ids"].tolist(), found["open"].tolist()
+        whole = (found["logprob"] + found["logprob_end"]).to_numpy()
+        for _, members in groupby(np.argsort(sets).tolist(), key=sets.__getitem__):
+            by_ids = {ids[member]: member for member in members}
+            lengths = sorted(set(map(len, by_ids)), reverse=True)
+            for own, longer in by_ids.items():
+                for length in lengths:
+                    shorter = by_ids.get(own[:length]) if length < len(own) else None
+                    if shorter is not None and (
+                        not open_[shorter]
+                        or own[length] in model.tokens.word_ends
+                        or own[length] >= model.vocabulary
+                    ):
+                        shares[shorter] += np.exp(whole[longer] - whole[shorter])
+                        break
+        return shares
+
+    def run(self) -> pd.DataFrame:
+        items = self.items
+        found = pd.concat([self._values(items.encode(rows)) for rows in items.blocks()], ignore_index=True)
+        sets = (
+            np.asarray(items.owners, dtype=np.int64)[found["row"]] * items.reader.variants
+            + found["variant"].to_numpy()
+        )
+        if items.reader.model.kind != "masked":
+            found["logprob_end"] += np.log((1 - self._continued(found, sets)).clip(_LEAST_SHARE))
+        whole = found["logprob"] + found["logprob_end"]
+        found["probability"] = np.exp(whole - whole.groupby(sets).transform(np.logaddexp.reduce))
+        return found.drop(columns=["ids", "open"])
+
+
+@exact
+def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
+    """A row for each candidate continuation of each `prefix`, with its `probability` within the set.
+
+    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`. Candidates are
+    whole words: `probability` comes from `logprob`, which is that of the candidate's tokens, plus
+    `logprob_end`, which is that of its ending there. `model` and the `options` are as for `score`.
+    """
+    renamed = options.get("columns")
+    columns = Columns(table_from(table, PROMPTS, renamed), renamed)
+    if candidates is not None and columns.named("candidates"):
+        raise WuglabError("There are candidates for all rows, and a column of them. Give only one.")
+    sets = candidate_sets(columns, candidates, trim=options.get("separator") is None)
+    if options.get("out") is not None and candidates is not None:
+        check_fits(pd.DataFrame({"candidate": sets[0] if sets else []}), options["out"])
+    return evaluate(
+        model,
+        columns.table,
+        lambda reader: [_Choice(reader, columns.table, sets)],
+        [columns.source],
+        **options,
     )
-    return reader.result(columns, found)

@@ -1,38 +1,73 @@
 """SyntaxGym suites: surprisal by region, and whether each item meets its predictions."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from wuglab.scoring.score import score
+from wuglab.engine.modes import exact
+from wuglab.errors import WuglabError
+from wuglab.scoring.evaluate import evaluate
+from wuglab.scoring.items import table_items
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.score import Scoring
+from wuglab.stimuli.columns import names_of
 from wuglab.stimuli.syntaxgym import Suite, read_suite
+from wuglab.stimuli.tables import table_files
+from wuglab.store.tables import check_fits
 
 
-def suite(model: Any, source: str | Path | Suite, **options: Any) -> pd.DataFrame:
-    """A row for each region of each condition, with `surprisal_raw` in bits and the item's `correct`."""
-    given = source if isinstance(source, Suite) else read_suite(source)
-    names = [str(number) for number in given.region_names]
-    scored = score(model, given.table(), "region", regions=names, **options)
-    scored = scored.assign(suite=given.name, region_number=scored["region"].astype(int))
-    keys = [name for name in ("seed", "item_number") if name in scored]
-    verdicts = {
-        key: given.holds(dict(zip(zip(item["condition"], item["region_number"]), item["surprisal_raw"])))
-        for key, item in scored.groupby(keys, sort=False)
-    }
-    scored["correct"] = pd.array(
-        [verdicts[key] for key in zip(*(scored[name] for name in keys))], dtype="boolean"
-    )
-    scored["region"] = scored["region_number"].map(given.region_names)
-    shown = [
-        "suite",
-        *keys,
-        "condition",
-        "region_number",
-        "region",
-        "content",
-        "surprisal_raw",
-        "correct",
-        "flag",
+class _Predictions(Scoring):
+    """The task of scoring a suite's regions, and testing its predictions."""
+
+    def __init__(self, reader: Reader, suite: Suite) -> None:
+        super().__init__(table_items(reader, suite.table(), list(map(str, suite.region_names))), "region")
+        self._suite = suite
+
+    def run(self) -> pd.DataFrame:
+        found, table = super().run(), self.items.columns.table
+        items, conditions = (table[name].to_numpy()[found["row"]] for name in ("item_number", "condition"))
+        numbers, bits = found["region"].astype(int).to_numpy(), found["surprisal_raw"].to_numpy()
+        correct = pd.array([None] * len(found), dtype="boolean")
+        for rows in found.groupby([items, found["variant"]]).indices.values():
+            correct[rows] = self._suite.holds(dict(zip(zip(conditions[rows], numbers[rows]), bits[rows])))
+        names = np.array([self._suite.region_names[number] for number in numbers], dtype=object)
+        found = found.assign(region_number=numbers, region=names, correct=correct)
+        return found[
+            ["region_number", "region", "content", "surprisal_raw", "correct", "row", "variant", "flag"]
+        ]
+
+
+@exact
+def suite(
+    model: Any, source: str | Path | Suite | Sequence[str | Path | Suite], **options: Any
+) -> pd.DataFrame:
+    """A row for each region of each condition, with `surprisal_raw` in bits and the item's `correct`.
+
+    `source` is a SyntaxGym file, a folder of them, or a list. `model` and the `options` are as for `score`.
+    """
+    given = names_of(source)
+    if not given or not all(isinstance(each, str | Path | Suite) for each in given):
+        raise WuglabError("Give suite() a SyntaxGym file, a folder of them, or a list.")
+    files = table_files([each for each in given if not isinstance(each, Suite)], [".json"])
+    suites = [*(each for each in given if isinstance(each, Suite)), *map(read_suite, files)]
+    shared = Counter(each.name for each in suites)
+    rows = [
+        (each.name if shared[each.name] == 1 else each.source, *key)
+        for each in suites
+        for key in each.sentences
     ]
-    return scored[[name for name in shown if name in scored]]
+    for each in suites if options.get("out") is not None else ():
+        check_fits(each.table(), options["out"])
+        check_fits(pd.DataFrame({"region": each.region_names}), options["out"])
+    table = pd.DataFrame(rows, columns=["suite", "item_number", "condition"])
+    return evaluate(
+        model,
+        table,
+        lambda reader: [_Predictions(reader, each) for each in suites],
+        [each.source for each in suites],
+        **options,
+    )

@@ -3,17 +3,18 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from wuglab.engine.queries import BOUNDARY, NO_BOUNDARY, Query, ask, scorable
 from wuglab.engine.stream import distributions, totals
-from wuglab.errors import WuglabError
-from wuglab.scoring.items import Item, Items, key_columns
-from wuglab.stimuli.text import Span, unspaced
+from wuglab.scoring.items import Item, Items
+from wuglab.scoring.results import key_columns
+from wuglab.stimuli.spacing import unspaced
+from wuglab.stimuli.text import Span
 
 BITS = -1 / math.log(2)
 """Turns a log-probability in nats into a surprisal in bits."""
@@ -39,7 +40,7 @@ class _Wanted:
                 )
 
     def where(self, output: int) -> str:
-        return self.items.columns.where(self.block[bisect_right(self.starts, output) - 1].row)
+        return self.items.where(self.block[bisect_right(self.starts, output) - 1].row)
 
     def logprobs(self) -> Iterator[dict[Term, float]]:
         reader = self.items.reader
@@ -68,7 +69,7 @@ def by_token(items: Items, block: Sequence[Item], details: bool, top: int) -> pd
         text, tokens = item.text, item.tokens
         pieces = reader.model.tokens.pieces(text.ids[tokens.start : tokens.stop], reader.names)
         owners += [item] * len(tokens)
-        flags += [items.flag(item)] * len(tokens)
+        flags += [item.flag()] * len(tokens)
         scored += range(len(records) + len(tokens) - len(terms), len(records) + len(tokens))
         records += [(pieces[i], i, *text.offsets[place - text.first]) for i, place in enumerate(tokens)]
     table = _table(owners, flags, ("token", "token_index", "start", "end"), records)
@@ -85,8 +86,6 @@ def by_token(items: Items, block: Sequence[Item], details: bool, top: int) -> pd
 def _details(wanted: _Wanted, top: int) -> pd.DataFrame:
     """What needs the whole distribution: rank, entropy in bits, and the likeliest tokens."""
     reader = wanted.items.reader
-    if not 0 <= top <= 100:
-        raise WuglabError(f"Cannot list the top {top} tokens. Ask for between 1 and 100.")
     size = wanted.starts[-1]
     logprob, rank, entropy = np.zeros(size), np.zeros(size, dtype=np.int64), np.zeros(size)
     best, best_logprobs = np.zeros((size, top), dtype=np.int64), np.zeros((size, top))
@@ -131,37 +130,54 @@ def _boundary_terms(items: Items, item: Item, word: Span, tokens: range) -> tupl
 
 
 def _unit_tokens(item: Item, spans: Sequence[Span]) -> list[range]:
-    """Each scored token goes to the one unit that it begins in, so that the units add up to the item."""
-    found = [item.text.tokens(span) if span[0] < span[1] else range(0) for span in spans]
+    """Each scored token goes to the one unit that it begins in, and whitespace between units to the one
+    before it, so that the units add up to the item."""
     filled = [i for i, span in enumerate(spans) if span[0] < span[1]]
-    found[filled[0]] = range(item.tokens.start, found[filled[0]].stop)
-    found[filled[-1]] = range(found[filled[-1]].start, item.tokens.stop)
+    edges = [item.tokens.start, *(item.text.tokens(spans[i]).start for i in filled[1:]), item.tokens.stop]
+    found = dict(zip(filled, starmap(range, pairwise(edges))))
+    return [found.get(i, range(0)) for i in range(len(spans))]
+
+
+class _Word(NamedTuple):
+    """`own` are a word's `tokens` without any that are only whitespace beside it."""
+
+    span: Span
+    tokens: range
+    own: range
+    before: Term | None
+    after: Term | None
+
+
+def _words(items: Items, item: Item) -> list[_Word]:
+    spans = items.words(item)
+    found: list[_Word] = []
+    for span, tokens in zip(spans, _unit_tokens(item, spans)):
+        own = item.text.tokens(span) if found else item.text.covering(span)
+        found.append(_Word(span, tokens, own, *_boundary_terms(items, item, span, own)))
     return found
 
 
+def _sum(values: dict[Term, float], item: Item, tokens: range) -> float:
+    """Missing if there is no token, or one has no score."""
+    return (
+        sum(values.get((place, item.text.ids[place]), math.nan) for place in tokens) if tokens else math.nan
+    )
+
+
 def by_word(items: Items, block: Sequence[Item]) -> pd.DataFrame:
-    plans, terms = [], []
-    for item in block:
-        spans = items.words(item)
-        plan = [
-            (span, tokens, *_boundary_terms(items, item, span, tokens))
-            for span, tokens in zip(spans, _unit_tokens(item, spans))
-        ]
-        plans.append(plan)
-        terms.append(
-            sorted({*_token_terms(items, item), *(term for word in plan for term in word[2:] if term)})
-        )
+    plans = [_words(items, item) for item in block]
+    terms = [
+        sorted({*_token_terms(items, item), *(term for w in words for term in (w.before, w.after) if term)})
+        for item, words in zip(block, plans)
+    ]
     owners, flags, records = [], [], []
-    for item, plan, values in zip(block, plans, _Wanted(items, block, terms).logprobs()):
-        owners += [item] * len(plan)
-        flags += [items.flag(item, [word[0][0] for word in plan[1:]])] * len(plan)
-        for index, (span, tokens, before, after) in enumerate(plan):
-            raw = (
-                sum(values.get((place, item.text.ids[place]), math.nan) for place in tokens)
-                if tokens
-                else math.nan
-            )
-            corrected = raw - (values[before] if before else 0) + (values[after] if after else 0)
+    for item, words, values in zip(block, plans, _Wanted(items, block, terms).logprobs()):
+        owners += [item] * len(words)
+        flags += [item.flag([word.span[0] for word in words[1:]])] * len(words)
+        for index, (span, tokens, own, before, after) in enumerate(words):
+            raw = _sum(values, item, tokens)
+            corrected = raw if own == tokens else _sum(values, item, own)
+            corrected += (values[after] if after else 0) - (values[before] if before else 0)
             records.append(
                 (item.text.text[slice(*span)], index, *span, len(tokens), raw, corrected * BITS, raw * BITS)
             )
@@ -181,7 +197,7 @@ def by_region(items: Items, block: Sequence[Item]) -> pd.DataFrame:
             if item.scored[0] <= span[0] and span[1] <= item.scored[1]
         }
         owners += [item] * len(regions)
-        flags += [items.flag(item)] * len(regions)
+        flags += [item.flag()] * len(regions)
         for (name, span), tokens in zip(regions.items(), _unit_tokens(item, list(regions.values()))):
             found = [values[term] for place in tokens if (term := (place, item.text.ids[place])) in values]
             raw = sum(found, 0.0) if found or span[0] == span[1] else math.nan

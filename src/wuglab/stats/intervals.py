@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from wuglab.stimuli.columns import Columns, ours
+from wuglab.errors import WuglabError
+from wuglab.stimuli.added import free_name
+from wuglab.stimuli.columns import Columns, names_of
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,16 @@ def clustered(values: Any, clusters: Sequence[Any] = ()) -> Estimate:
     return Estimate(values.mean(), np.sqrt(total), df)
 
 
-def names_of(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())
+def require_level(level: float) -> None:
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
+        raise WuglabError(f"The level is {level!r}. Give it as a share, such as 0.95.")
 
 
 def groups_of(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     """The table's groups in order of appearance, each with its values of `by`."""
     if not by:
         return [({}, table)]
-    keys = [pd.Series(Columns(table).values(name), index=table.index, dtype=object) for name in by]
+    keys = [pd.Series(Columns(table).values(name), dtype=object).to_numpy() for name in by]
     return [(dict(zip(by, key)), part) for key, part in table.groupby(keys, sort=False, dropna=False)]
 
 
@@ -76,46 +79,18 @@ def interval(
 ) -> pd.DataFrame:
     """The `mean` of a column in each group, from `low` to `high`, respecting `clusters` such as item and
     seed."""
-    rows = []
-    Columns(table).layout([[value, *names_of(clusters)]])
-    for key, part in groups_of(table, names_of(by)):
-        estimate = clustered(part[value], [part[name] for name in names_of(clusters)])
-        rows.append({**key, **estimate.row(level), "n": int(part[value].notna().sum())})
-    return pd.DataFrame(rows, columns=[*names_of(by), "mean", "low", "high", "n"])
+    require_level(level)
+    columns, keys, rows = Columns(table), names_of(by), []
+    value, clusters = columns.find(value), [columns.find(name) for name in names_of(clusters)]
+    for key, part in groups_of(table, keys):
+        try:
+            estimate = clustered(part[value], [part[name] for name in clusters])
+        except (ValueError, TypeError) as error:
+            raise WuglabError(f"The column '{value}' holds more than numbers ({error}). Mend it.") from None
+        rows.append([*key.values(), *estimate.row(level).values(), int(part[value].notna().sum())])
+    return pd.DataFrame(rows, columns=[*keys, *(free_name(keys, n) for n in ("mean", "low", "high", "n"))])
 
 
 def clipped(intervals: pd.DataFrame, least: float, most: float | None = None) -> pd.DataFrame:
     """Rows of `interval`, cut to the values that the measure can take."""
     return intervals.assign(**{end: intervals[end].clip(least, most) for end in ("low", "high")})
-
-
-def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-    """The share `correct` in each group, with Wilson's interval. Ties are counted apart, as neither.
-
-    If the table has several seeds, each pair is one observation however many seeds scored it, and the
-    interval also covers the variation between seeds.
-    """
-    column = ours(table, "correct")
-    Columns(table).layout([[column]])
-    z, rows = special.ndtri((1 + level) / 2), []
-    for key, part in groups_of(table, names_of(by)):
-        correct = part[column].dropna().astype(float)
-        share, n = correct.mean(), np.float64(len(correct) or np.nan)
-        if "seed" in part and part["seed"].nunique() > 1 and part["seed"].value_counts().nunique() == 1:
-            low, high = np.clip(
-                clustered(part[column], [part["seed"], part.groupby("seed").cumcount()]).bounds(level), 0, 1
-            )
-        else:
-            half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
-            low, high = ((share + z**2 / (2 * n) + sign * half) / (1 + z**2 / n) for sign in (-1, 1))
-        rows.append(
-            {
-                **key,
-                "accuracy": share,
-                "low": low,
-                "high": high,
-                "n": len(correct),
-                "ties": len(part) - len(correct),
-            }
-        )
-    return pd.DataFrame(rows)

@@ -4,17 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from wuglab.errors import WuglabError
 from wuglab.stats.intervals import Estimate, clustered
 
 
-def _differences(a: Any, b: Any) -> np.ndarray:
+def _estimate(a: Any, b: Any, clusters: Any) -> tuple[np.ndarray, Estimate]:
+    """The differences, paired by place, and their mean. `clusters` is a list of columns, or one column."""
+    if isinstance(clusters, pd.DataFrame):
+        clusters = [column for _, column in clusters.items()]
+    elif not isinstance(clusters, str) and len(clusters) and np.ndim(next(iter(clusters))) == 0:
+        clusters = [clusters]
+    indexes = [each.index for each in (a, b, *clusters) if isinstance(each, pd.Series)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and set(index) == set(indexes[0]):
+            raise WuglabError(
+                "These Series have the same labels in another order, and are paired by place. "
+                "Sort them alike, "
+                "or give their .to_numpy()."
+            )
     a, b = np.asarray(a, dtype=float), np.asarray(b, dtype=float)
     if b.ndim and a.shape != b.shape:
         raise WuglabError(f"A paired test needs as many of one as of the other, not {a.size} and {b.size}.")
-    return a - b
+    if any(np.shape(cluster) != a.shape for cluster in clusters):
+        raise WuglabError("Give clusters as a list of columns, each with a label for every pair.")
+    return a - b, clustered(a - b, clusters)
 
 
 def _below(estimate: Estimate, value: float) -> float:
@@ -31,8 +47,7 @@ def paired_test(a: Any, b: Any = 0.0, clusters: Sequence[Any] = ()) -> dict[str,
     """
     from scipy import stats
 
-    differences = _differences(a, b)
-    estimate = clustered(differences, clusters)
+    differences, estimate = _estimate(a, b, clusters)
     low, high = estimate.bounds()
     signed = differences[np.abs(differences) > 0]
     statistic, rank_p = stats.wilcoxon(signed) if len(signed) else (np.nan, np.nan)
@@ -64,4 +79,4 @@ def within_bound(estimate: Estimate, bound: float) -> dict[str, Any]:
 
 def equivalence_test(a: Any, b: Any, bound: float, clusters: Sequence[Any] = ()) -> dict[str, Any]:
     """Whether paired `a` and `b` differ by less than `bound`."""
-    return within_bound(clustered(_differences(a, b), clusters), bound)
+    return within_bound(_estimate(a, b, clusters)[1], bound)

@@ -1,9 +1,8 @@
 """Reading a table of stimuli as people keep it. Text stays text, and the index is the row in the file."""
 
-import csv
-import io
-import zipfile
-from collections.abc import Iterable, Sequence
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,139 +10,116 @@ import pandas as pd
 
 from wuglab.errors import WuglabError
 from wuglab.stimuli.columns import Layouts, first_layout, missing_columns
-from wuglab.stimuli.files import MAX_FILE_BYTES, name_of, parse_json, read_bytes, read_text
+from wuglab.stimuli.delimited import read_delimited
+from wuglab.stimuli.files import name_of, parse_json, read_text
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".txt")
+WORKBOOKS = (".xlsx", ".xlsm")
+TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", *WORKBOOKS)
+_UNREADABLE = (".xls", ".ods", ".numbers", ".parquet")
+
 SENTENCES: Layouts = (("sentence",), ("prefix", "continuation"))
+PROMPTS: Layouts = (("prefix",), ("sentence",))
 PAIRS: Layouts = (("sentence_good", "sentence_bad"),)
+PUBLISHED_PAIRS: Layouts = (
+    ("good_sentence", "bad_sentence"),  # JBLiMP
+    ("sen", "wrong_sen"),  # MultiBLiMP
+    ("source_sentence", "target_sentence"),  # RuBLiMP
+    ("form", "class", "prefix"),  # Gulordava et al. (2018)
+)
+_ANY: Layouts = (*SENTENCES, *PAIRS, *PUBLISHED_PAIRS, ("prefix", "candidates"))
 
-_DELIMITERS = "\t,;|"
-_HEADER_WITHIN = 50
 
-Rows = list[tuple[int, list[Any]]]
+def stimulus_layouts(regions: Sequence[str]) -> Layouts:
+    return [regions] if regions else SENTENCES
+
+
+def with_names(layouts: Layouts, renamed: Mapping[str, str] | None) -> Layouts:
+    """The layouts in the user's names for their columns."""
+    names = renamed if isinstance(renamed, Mapping) else {}
+    return [[names.get(name, name) for name in layout] for layout in layouts]
 
 
 def read_table(
-    path: str | Path, layouts: Layouts = SENTENCES, *, encoding: str | None = None, sheet: str | None = None
+    path: str | Path, layouts: Layouts | None = None, *, encoding: str | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
     """Read CSV, TSV, JSON Lines, xlsx or a sentence a line. `-` is standard input.
 
-    The header is the first row that holds one of the `layouts` of column names.
+    The header is the first row that holds one of the `layouts` of column names, such as `[["text"]]`. By
+    default they are those of `score`, `choose` and `pairs`.
     """
     source, suffix = name_of(path), Path(path).suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers"):
+    if layouts is not None and (
+        not layouts or any(isinstance(layout, str) or not layout for layout in layouts)
+    ):
+        raise WuglabError("Give the layouts as lists of column names, such as [['prefix', 'target']].")
+    if suffix in _UNREADABLE:
         raise WuglabError(f"{source}: {suffix} files cannot be read. Save it as xlsx or CSV.")
-    if suffix in (".xlsx", ".xlsm"):
-        table = _workbook(path, layouts, sheet)
-    else:
-        text = read_text(path, encoding)
-        if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and text.lstrip().startswith('{"')):
-            table = _json(text, source)
-        else:
-            table = _delimited(text, source, layouts, must_have_header=suffix in (".csv", ".tsv"))
+    if (encoding if suffix in WORKBOOKS else sheet) is not None:
+        unused = (
+            "a workbook, which takes no encoding" if suffix in WORKBOOKS else "no workbook, so has no sheet"
+        )
+        raise WuglabError(f"{source} is {unused}. Leave that out.")
+    layouts = layouts or _ANY
+    if suffix in WORKBOOKS:
+        from wuglab.stimuli.workbooks import read_workbook
+
+        return from_file(read_workbook(path, layouts, sheet), path, layouts)
+    return parse_table(read_text(path, encoding), path, layouts)
+
+
+def parse_table(text: str, path: str | Path, layouts: Layouts) -> pd.DataFrame:
+    """The table in a text file's content."""
+    source, suffix = name_of(path), Path(path).suffix.lower()
+    if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and text.lstrip().startswith('{"')):
+        return from_file(_json(text, source), path, layouts)
+    return from_file(read_delimited(text, source, layouts, is_table=suffix in TABLES), path, layouts)
+
+
+def from_file(table: pd.DataFrame, path: str | Path, layouts: Layouts) -> pd.DataFrame:
+    """The table, if it is usable, marked with its file's name and folder."""
     if table.empty:
-        raise WuglabError(f"{source} has no rows of stimuli. Add some below the header.")
+        raise WuglabError(f"{name_of(path)} has no rows of stimuli. Add some below the header.")
     if first_layout(list(table.columns), layouts) is None:
-        raise missing_columns(source, list(table.columns), layouts)
-    table.attrs.update(source=source, folder=str(Path(path).parent))
+        raise missing_columns(name_of(path), list(table.columns), layouts)
+    table.attrs.update(source=name_of(path), folder=str(Path(path).parent))
     return table
 
 
-def table_files(paths: Iterable[str | Path], suffixes: Sequence[str] = SUFFIXES[:-1]) -> list[Path]:
-    """The files named, with each folder replaced by the tables in it."""
-    files = []
-    for path in map(Path, paths):
-        inside = sorted(p for p in path.glob("[!.~]*") if p.suffix.lower() in suffixes)
-        if path.is_dir() and not inside:
-            raise WuglabError(f"The folder {path} has no {', '.join(suffixes)} files. Check its name.")
-        files += inside or [path]
-    return files
-
-
-def _blank(cell: Any) -> bool:
-    return cell is None or not str(cell).strip()
-
-
-def _likely_header(rows: Iterable[Sequence[Any]]) -> list[Any]:
-    """For a message: the first of the widest rows, since a title above the header is narrower."""
-    return max(([cell for cell in row if not _blank(cell)] for row in rows), key=len, default=[])
-
-
-def _from_rows(rows: Rows, source: str) -> pd.DataFrame:
-    """A table from its header row and those below it."""
-    (_, header), *body = [(number, row) for number, row in rows if not all(map(_blank, row))]
-    while _blank(header[-1]):
-        header = header[:-1]
-    for number, row in body:
-        if not all(map(_blank, row[len(header) :])):
-            raise WuglabError(
-                f"{source}, row {number}: more cells than the header has names. "
-                "Name every column, and put double quotes around a cell that holds the separator."
-            )
-        if len(header) > 1 and row[: len(header)] == header:
-            raise WuglabError(f"{source}, row {number}: the header is repeated. Delete that row.")
-    cells = [(row + [None] * len(header))[: len(header)] for _, row in body]
-    names = ["" if name is None else str(name) for name in header]
-    table = pd.DataFrame(cells, columns=names, index=[number for number, _ in body], dtype=object)
-    used = [i for i, name in enumerate(names) if name.strip() or not all(_blank(row[i]) for row in cells)]
-    return table.iloc[:, used]
-
-
-def _parse(lines: Sequence[str], first_row: int, source: str, **dialect: Any) -> Rows:
-    csv.field_size_limit(MAX_FILE_BYTES)
-    reader = csv.reader((line + "\n" for line in lines), strict=True, **dialect)
-    rows: Rows = []
-    number = first_row
-    try:
-        for row in reader:
-            rows.append((number, row))
-            number = first_row + reader.line_num
-    except csv.Error:
-        if dialect["delimiter"] in "\t\0":  # typed by hand, where a quote is only a quote
-            return _parse(lines, first_row, source, **dialect, quoting=csv.QUOTE_NONE)
+def names_file(given: Any) -> bool:
+    """Whether what was given in place of a table is a file's name, and not a text."""
+    if not isinstance(given, str):
+        return isinstance(given, os.PathLike)
+    if "\n" not in given and given.lower().endswith((*TABLES, *_UNREADABLE, ".txt", ".json")):
+        return True
+    if os.path.exists(given):  # noqa: PTH110, since Path raises for a long text
         raise WuglabError(
-            f"{source}, row {number}: a cell starts with a double quote but is not enclosed by it. "
-            'Enclose the whole cell in double quotes, and double those inside it ("").'
-        ) from None
-    return rows
+            f"'{given}' names a file or folder. "
+            f"To read it, give Path({given!r}); to score the text, [{given!r}]."
+        )
+    return False
 
 
-def _delimited(text: str, source: str, layouts: Layouts, must_have_header: bool) -> pd.DataFrame:
-    lines = text.split("\n")
-    filled = [i for i, line in enumerate(lines) if line.strip()]
-    for i in filled[:_HEADER_WITHIN]:
-        headers = {
-            d: next(csv.reader([lines[i][:100_000]], delimiter=d, skipinitialspace=True)) for d in _DELIMITERS
-        }
-        fitting = [d for d in _DELIMITERS if first_layout(headers[d], layouts)]
-        if not fitting:
-            continue
-        delimiter = max(fitting, key=lambda d: len(headers[d]))
-        if len(headers[delimiter]) == 1:
-            delimiter = "\0"  # one column, so nothing in a line separates
-        below = [j for j in filled if j > i]
-        tabular = below and all(delimiter in lines[j] for j in below)
-        if must_have_header or tabular or (i == filled[0] and delimiter == "\0"):
-            spaced = delimiter + " " in lines[i]
-            return _from_rows(
-                _parse(lines[i:], i + 1, source, delimiter=delimiter, skipinitialspace=spaced), source
-            )
-    if not filled:
-        return pd.DataFrame()
-    column = next((layout[0] for layout in layouts if len(layout) == 1), None)
-    if must_have_header or column is None:
-        top = [lines[i][:100_000] for i in filled[:_HEADER_WITHIN]]
-        delimiter = max(_DELIMITERS, key=lambda d: sum(d in line for line in top))
-        rows = [next(csv.reader([line], delimiter=delimiter)) for line in top]
-        usual = max(map(len, rows), key=[*map(len, rows)].count)  # a comma in a sentence makes no header
-        raise missing_columns(source, _likely_header(row for row in rows if len(row) <= usual), layouts)
-    for i in filled:
-        if "\t" in lines[i].strip():
-            raise WuglabError(
-                f"{source}, row {i + 1}: a tab, as in a table, but no header names the column '{column}'. "
-                "Add a header, or remove the tab."
-            )
-    return pd.DataFrame({column: [lines[i] for i in filled]}, index=[i + 1 for i in filled], dtype=object)
+def table_files(paths: Iterable[str | Path], suffixes: Sequence[str] = TABLES) -> list[Path]:
+    """The files named, with each folder replaced by its tables, or if it has none, by its .txt files."""
+    files: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        inside = sorted(p for p in path.glob("[!.~]*") if p.is_file())
+        chosen = [p for p in inside if p.suffix.lower() in suffixes]
+        if suffixes is TABLES:
+            notes = ("readme", "license", "licence")
+            texts = [p for p in inside if p.suffix.lower() == ".txt" and p.stem.lower() not in notes]
+            if chosen and texts:
+                warnings.warn(
+                    f"{texts[0]} is left out, as are any other .txt files beside tables.", stacklevel=2
+                )
+            chosen = chosen or texts
+        if path.is_dir() and not chosen:
+            raise WuglabError(f"The folder {path} has no {', '.join(suffixes)} files. Check its name.")
+        for file in chosen or [path]:
+            if file.resolve() in files:
+                raise WuglabError(f"{file} is given twice, so it would count twice. Give it once.")
+            files[file.resolve()] = file
+    return list(files.values())
 
 
 def _json(text: str, source: str) -> pd.DataFrame:
@@ -157,35 +133,3 @@ def _json(text: str, source: str) -> pd.DataFrame:
         if not isinstance(record, dict):
             raise WuglabError(f'{source}, row {number}: not an object. Write it like {{"sentence": "..."}}.')
     return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
-
-
-def _workbook(path: str | Path, layouts: Layouts, sheet: str | None) -> pd.DataFrame:
-    import openpyxl
-
-    data = io.BytesIO(read_bytes(path))
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > MAX_FILE_BYTES:
-            raise WuglabError(f"{path} unpacks to over the limit of {MAX_FILE_BYTES >> 20} MB. Split it.")
-        book = openpyxl.load_workbook(data, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
-        raise WuglabError(f"{path} is not an xlsx workbook. Save it again as xlsx or CSV.") from None
-    if sheet is not None and sheet not in book.sheetnames:
-        raise WuglabError(f"{path} has no sheet '{sheet}'. Choose from: {', '.join(book.sheetnames)}.")
-    found: dict[str, Rows] = {}
-    top: list[Any] = []
-    for page in [book[sheet]] if sheet else book.worksheets:
-        page.reset_dimensions()  # some programs record a wrong size
-        rows = [(n, list(row)) for n, row in enumerate(page.iter_rows(values_only=True), 1) if any(row)]
-        top = top or _likely_header(row for _, row in rows[:_HEADER_WITHIN])
-        start = next(
-            (i for i, (_, row) in enumerate(rows[:_HEADER_WITHIN]) if first_layout(row, layouts)), None
-        )
-        if start is not None:
-            found[page.title] = rows[start:]
-    if not found:
-        raise missing_columns(str(path), top, layouts)
-    if len(found) > 1:
-        raise WuglabError(
-            f"{path} has stimuli on several sheets ({', '.join(found)}). Choose one with --sheet."
-        )
-    return _from_rows(found.popitem()[1], str(path))

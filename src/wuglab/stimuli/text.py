@@ -5,47 +5,57 @@ from collections.abc import Iterable, Sequence
 import regex
 
 from wuglab.errors import WuglabError
+from wuglab.stimuli.spacing import gap
 
 Span = tuple[int, int]
 
-_UNSPACED = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-    r"\u3000-\u303f\u30fc\uff00-\uff65]"
-)
-_QUOTES = "“”‘’…—"  # shared by spaced and unspaced scripts, so the letters beside them decide
-_CLINGS_LEFT = regex.compile(
-    r"[,;:!?%\p{Pe}\p{Pf}…]|\.(?!\d)|(?:['’](?:s|re|ve|ll|d|m|t)|n['’]t)\b|['\"](?![\w\[])", regex.IGNORECASE
-)
-_CLINGS_RIGHT = regex.compile(r"(?:[\p{Ps}\p{Pi}]|(?<!\S)['\"])$")
+_NO_BREAK = ("\u00a0", "\u202f")
 
 
-def unspaced(text: str) -> bool:
-    """Whether the text holds a script that is written without spaces between words."""
-    return not text.isascii() and _UNSPACED.search(text) is not None
+def with_newlines(text: str) -> str:
+    """The text with every kind of line end as a newline."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _gap(left: str, right: str) -> str:
-    ends = left[-4:].rstrip(_QUOTES)[-1:] + right[:4].lstrip(_QUOTES)[:1]
-    return "" if unspaced(ends) or _CLINGS_LEFT.match(right) or _CLINGS_RIGHT.search(left[-2:]) else " "
+def _between(text: str, core: str, typed: str, doubts: list[str]) -> str:
+    """What goes between the text so far and the next part, given the whitespace `typed` there."""
+    if typed in _NO_BREAK and (core[0] in ";:?!»" or text[-1] == "«"):  # as French is typeset
+        return typed
+    found = gap(text, core)
+    if found.sure:
+        return found.text
+    if typed:
+        return " "
+    doubts.append(f"{'a' if found.text else 'no'} space is a guess in '{text[-12:]}{found.text}{core[:12]}'")
+    return found.text
 
 
-def join(parts: Iterable[str], separator: str | None = None) -> tuple[str, list[Span]]:
+def join(
+    parts: Iterable[str], separator: str | None = None, doubts: list[str] | None = None
+) -> tuple[str, list[Span]]:
     """One text from its parts, and the span of each part in it.
 
-    By default stray spaces around a part are dropped, and one space goes between spaced words: none in
-    an unspaced script, or before punctuation. A line break at a join stays. With a `separator`, the
-    parts are joined by it exactly as they are.
+    By default stray spaces around a part are dropped, and `spacing.gap` says what goes between parts. Where
+    that is a guess, a typed space decides, or else a note is added to `doubts`. A line break at a join stays,
+    and belongs to the later part only if it was typed there. With a `separator`, the parts are joined by it
+    as they are.
     """
-    text, spans, between = "", [], ""
-    for part in parts:
+    text, spans, trailing = "", [], ""
+    for part in map(with_newlines, parts):
         core = part if separator is not None else part.strip()
-        if core and text:
-            between += part[: len(part) - len(part.lstrip())]
-            text += separator if separator is not None else "\n" * between.count("\n") or _gap(text, core)
+        if not core:
+            trailing += part
+        elif separator is not None:
+            text += separator if text else ""
+        else:
+            leading = part[: len(part) - len(part.lstrip())]
+            if text and "\n" in trailing + leading:
+                text, core = text + "\n" * trailing.count("\n"), "\n" * leading.count("\n") + core
+            elif text:
+                text += _between(text, core, trailing + leading, [] if doubts is None else doubts)
+            trailing = part[len(part.rstrip()) :]
         spans.append((len(text), len(text) + len(core)))
         text += core
-        if core:
-            between = part[len(part.rstrip()) :]
     return text, spans
 
 

@@ -35,3 +35,15 @@ def discard(path: Path) -> None:
 def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(data)
+
+
+def save_bytes(path: str | Path, data: bytes) -> None:
+    """Write a file that the user has named. A link to it stays a link, and it keeps its permissions."""
+    target = Path(os.path.realpath(path))
+    with replacing(target) as scratch:
+        if target.exists():
+            scratch.touch(0o600)  # so that no one else can open it in the meantime
+            scratch.write_bytes(data)
+            shutil.copymode(target, scratch)
+        else:
+            scratch.write_bytes(data)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from wuglab.errors import WuglabError
 from wuglab.store.atomic import PARTIAL, discard, write_bytes
-from wuglab.store.tables import write_table
+from wuglab.store.tables import as_bytes
 from wuglab.store.values import FORMAT, check_format
 
 _LOCK = ".wuglab-lock"
@@ -105,7 +105,7 @@ class RunFolder:
         listing = {}
         for name, table in tables.items():
             file = f"tables/{name}.{'parquet' if name.endswith(_LONG) else 'csv'}"
-            write_table(table, self.path / file)
+            write_bytes(self.path / file, as_bytes(table, Path(file)))
             listing[name] = {
                 "file": file,
                 "text": [c for c in table if pd.api.types.is_string_dtype(table[c].dropna())],

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -11,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from wuglab.errors import WuglabError, require_choice
-from wuglab.store.atomic import write_bytes
+from wuglab.store.atomic import save_bytes
 
 FORMAT = 1
 Component = Literal["residual", "heads", "mlp_pre", "mlp_post"]
@@ -56,6 +57,8 @@ class Words:
 
     def select(self, *seeds: int) -> Self:
         """The words of some seeds only."""
+        if not seeds or len(set(seeds)) < len(seeds):
+            raise WuglabError("Give at least one seed, and each once.")
         for seed in seeds:
             require_choice("seed", seed, self.seeds)
         rows = [self.seeds.index(seed) for seed in seeds]
@@ -73,7 +76,7 @@ class Words:
 
     def save(self, path: str | Path) -> None:
         facts = {name: value for name, value in vars(self).items() if name not in _WORD_ARRAYS}
-        write_bytes(Path(path), pack({name: getattr(self, name) for name in _WORD_ARRAYS}, "words", **facts))
+        save_bytes(path, pack({name: getattr(self, name) for name in _WORD_ARRAYS}, "words", **facts))
 
 
 _WORD_ARRAYS = ("inputs", "outputs", "biases")
@@ -107,6 +110,10 @@ class Site:
     head: int | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.layer, Integral):
+            raise WuglabError(
+                f"The layer is {self.layer!r}. Give a whole number; for several, a list of sites."
+            )
         require_choice("component", self.component, get_args(Component))
         require_choice("position", self.position, POSITIONS)
         if self.head is not None and self.component != "heads":
@@ -133,7 +140,7 @@ class Direction:
     def save(self, path: str | Path) -> None:
         facts = asdict(self)
         arrays = {name: array for name in ("basis", "units") if (array := facts.pop(name)) is not None}
-        write_bytes(Path(path), pack(arrays, "a direction", **facts))
+        save_bytes(path, pack(arrays, "a direction", **facts))
 
 
 def load_direction(path: str | Path) -> Direction:

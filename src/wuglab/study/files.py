@@ -2,6 +2,7 @@
 
 import shutil
 import tomllib
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 
 from wuglab.errors import WuglabError, suggest
 from wuglab.stimuli.files import read_toml
+from wuglab.stimuli.oddities import unseen
+from wuglab.stimuli.templates import fill, slots_of
 from wuglab.stimuli.validation import validated
 from wuglab.study.spec import Study
 
@@ -49,6 +52,18 @@ def _leaves(data: Mapping[str, Any], above: str = "") -> Iterator[str]:
         yield from _leaves(value, f"{above}{key}.") if isinstance(value, dict) else [above + key]
 
 
+def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every text in some settings, with its dotted key."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _texts(inner, f"{key}.{name}".lstrip("."))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _texts(inner, key)
+
+
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
@@ -78,9 +93,13 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
         key, equals, text = setting.partition("=")
         if not equals or not key.strip():
             raise WuglabError(f"--set {setting} has no value. Write it as KEY=VALUE, such as seeds=20.")
+        if key.strip() in parsed:
+            raise WuglabError(f"--set {key.strip()} is given twice. Give it once; a list is written a,b.")
         try:
-            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+            (parsed[key.strip()],) = tomllib.loads(f"value = {text}").values()
+        except (ValueError, RecursionError):
+            parsed[key.strip()] = text
+        if isinstance(parsed[key.strip()], int | float) and "#" in text:  # which TOML takes for a comment
             parsed[key.strip()] = text
     return parsed
 
@@ -89,6 +108,8 @@ def with_models(
     settings: Mapping[str, Any] | None, models: str | Path | Sequence[str | Path] | None
 ) -> dict[str, Any]:
     names = [models] if isinstance(models, str | Path) else models
+    if names and "model" in (settings or {}):
+        raise WuglabError("The model is given by itself and among the settings too. Give it once.")
     return dict(settings or {}) | ({"model": [str(name) for name in names]} if names else {})
 
 
@@ -110,7 +131,15 @@ def load_study(study: str | Path, settings: Mapping[str, Any] | None = None) -> 
     if kind not in KINDS:
         raise WuglabError(f"{source}: '{kind}' is not a kind of study. {suggest(str(kind), KINDS)}")
     data.setdefault("title", name_of(file))
-    return resolved(kind_module(kind, "spec").Spec.with_files(data, locate), source)
+    found = resolved(kind_module(kind, "spec").Spec.with_files(data, locate), source)
+    shown = found.model_dump(mode="json", exclude={*found.INCIDENTAL, "model"})
+    for key, text in _texts(shown):
+        notes = unseen(text.strip(" "))
+        if set("{}") & set(fill(text, dict.fromkeys(slots_of(text), ""))):
+            notes.append("a brace that is part of no slot")
+        if notes:
+            warnings.warn(f"{source}: '{key}' has {' and '.join(notes)}, in {text!r:.80}.", stacklevel=2)
+    return found
 
 
 def new(study: str, folder: str | Path) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-_COMPUTED_AS_IN = "0.1.0"
+_COMPUTED_AS_IN = "0.2.0"
 """The last version in which any job's result changed by more than rounding. Changing it redoes every job."""
 
 

@@ -82,11 +82,12 @@ def preview(study: Study, models_asked_for: bool) -> Iterator[str]:
         yield from (f"  {label}: {text}" for label, text, _, _ in samples)
     for name, place in reachable.items():
         from wuglab.models.frames import Frame
-        from wuglab.models.loading import load_readers, make_tokens, outline
+        from wuglab.models.loading import empty_network, load_readers
+        from wuglab.models.outline import Outline
         from wuglab.study.worker import describe
 
-        empty = outline(*place)
-        tokens = make_tokens(empty, *load_readers(*place, empty.config))
+        empty = empty_network(place)
+        tokens = Outline(name, empty, *load_readers(place, empty.config)).tokens
         estimate = list(_estimate(study, describe(study, name), empty))
         yield f"\n{name}"
         yield from (f"  {line}" for line in kind_module(study.kind, "plan").remarks(study, tokens))

@@ -10,12 +10,13 @@ import torch
 from wuglab import progress
 from wuglab.engine.loading import load
 from wuglab.engine.model import Model
+from wuglab.engine.modes import exact
 from wuglab.engine.recovery import shrink
 from wuglab.errors import WuglabError
 from wuglab.models.devices import choose_device, choose_dtype, place
 from wuglab.models.families import kind_of
 from wuglab.models.identity import locate, revision_of, split_revision
-from wuglab.models.loading import outline
+from wuglab.models.loading import empty_network
 from wuglab.store.results import read_result, write_result
 from wuglab.store.runs import RunFolder
 from wuglab.study.jobs import Job, Subject, batches
@@ -24,7 +25,8 @@ from wuglab.study.spec import Study
 
 def describe(study: Study, name: str, on_cluster: bool = False) -> Subject:
     """A model as it will be run, here or on a cluster's nodes."""
-    empty = outline(*locate(name))
+    location = locate(name)
+    empty = empty_network(location)
     if kind_of(empty.config) == "seq2seq":
         raise WuglabError(f"{name} is an encoder-decoder, which no study can use. Choose another --model.")
     if on_cluster and study.dtype == "auto":
@@ -34,7 +36,7 @@ def describe(study: Study, name: str, on_cluster: bool = False) -> Subject:
     layers = empty.config.get_text_config().num_hidden_layers
     return Subject(
         name,
-        revision_of(name),
+        revision_of(location),
         dtype,
         kind_of(empty.config),
         layers,
@@ -49,14 +51,14 @@ def require_room(study: Study, subject: Subject) -> None:
 
 def _load(study: Study, subject: Subject) -> Model:
     """The very weights that the jobs' identities stand for."""
-    name, pinned = split_revision(subject.name)[0], subject.revision
-    if Path(name).expanduser().is_dir():
-        if revision_of(name) != pinned:
-            raise WuglabError(f"The files of {name} changed during the run. Give the command again.")
-        pinned = ""
+    name = split_revision(subject.name)[0]
+    commit, adapted, _ = subject.revision.partition("+")
+    pinned = None if Path(name).is_dir() else commit
+    if (adapted or not pinned) and revision_of(locate(name, pinned)) != subject.revision:
+        raise WuglabError(f"The files of {name} changed during the run. Give the command again.")
     model = load(
         name,
-        revision=pinned or None,
+        revision=pinned,
         device=study.device,
         dtype=subject.dtype,
         image_splitting=subject.image_splitting,
@@ -83,6 +85,7 @@ def _compute(model: Model, batch: Sequence[Job], folder: RunFolder) -> None:
         write_result(folder.job(job.identity), result)
 
 
+@exact
 def compute(study: Study, jobs: Sequence[Job], folder: RunFolder) -> None:
     """Compute those of the jobs that have no result yet."""
     missing = [job for job in jobs if not folder.has_result(job.identity)]

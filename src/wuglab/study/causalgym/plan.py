@@ -9,7 +9,7 @@ from wuglab.engine.model import Model
 from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
-from wuglab.interventions.methods import fit
+from wuglab.interventions.methods import fit, settings_for
 from wuglab.models.tokens import Tokens
 from wuglab.stimuli.causalgym import CLASS, LABEL, Task
 from wuglab.store.results import Result
@@ -47,14 +47,14 @@ def compare_methods(
     ]
     sites = [Site(layer, name) for layer in range(len(model.blocks)) for name in in_both]
     training = paired(drawn[0], False)
-    found = {method: fit(training, sites, method, **fitting) for method in methods}
+    found = {method: fit(training, sites, method, **settings_for(method, fitting)) for method in methods}
     table = pd.DataFrame(
         [(m, s.layer, s.region, regions.index(s.region)) for m in methods for s in sites],
         columns=["method", "layer", "region", "region_number"],
     )
     for control in (False, True):
         if control and "das" in found:  # the one method that is trained on the labels
-            found["das"] = fit(paired(drawn[0], True), sites, "das", **fitting)
+            found["das"] = fit(paired(drawn[0], True), sites, "das", **settings_for("das", fitting))
         before, after = effects(
             paired(drawn[1], control), [Intervention([d]) for method in methods for d in found[method]]
         )

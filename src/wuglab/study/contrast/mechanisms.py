@@ -13,7 +13,7 @@ from wuglab.interventions.attribution import attribute, circuit, top_units
 from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
-from wuglab.interventions.methods import fit
+from wuglab.interventions.methods import fit, settings_for
 from wuglab.probing.directions import FITTERS, PAPER_PUSH
 from wuglab.stimuli.templates import Split, fill, regions_of
 from wuglab.store.results import Result
@@ -144,10 +144,9 @@ def fit_directions(model: Model, protocol: Protocol) -> Result:
     result["_gaps"][[site.layer for site in sites]] = [
         direction.gap for direction in fit(pairs, sites, "diffmean")
     ]
+    training = {"steps": settings.das_steps, "batch": settings.das_batch, "rate": settings.das_rate}
     for method in (method for method in settings.methods if method != "atp"):
-        for found in fit(
-            pairs, sites, method, steps=settings.das_steps, batch=settings.das_batch, rate=settings.das_rate
-        ):
+        for found in fit(pairs, sites, method, **settings_for(method, training)):
             result[f"template{protocol.number}-{method}-layer{found.site.layer}"] = found
     development = protocol.pairs(model, "development", settings.development_items)
     chosen_on = protocol.odds(development, ["real"], *protocol.methods(model, result))

@@ -10,8 +10,9 @@ import pandas as pd
 from wuglab.engine.model import Model
 from wuglab.scoring.choose import choose
 from wuglab.scoring.generate import generate
-from wuglab.scoring.items import Items, Reader
-from wuglab.scoring.score import score, score_items
+from wuglab.scoring.items import Items
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.score import Scoring, score
 from wuglab.scoring.units import BITS
 from wuglab.stats.intervals import clustered
 from wuglab.stats.scope import MOST_UNKNOWN, alpha, calibrated
@@ -105,7 +106,7 @@ def score_readings(model: Model, cell: Cell) -> Result:
     texts, usual = cell.texts(), cell.language.separator
     other = "" if usual else " "
     sentences = [("sentence", usual), ("sentence", other), *((control, usual) for control in cell.controls)]
-    found = score_items(cell.continued(Reader(model, separator=""), texts, sentences)).sort_values("row")
+    found = Scoring(cell.continued(Reader(model, separator=""), texts, sentences)).run().sort_values("row")
     logprobs, counts = (
         found[name].to_numpy().reshape(len(sentences), -1, 2) for name in ("logprob", "n_tokens")
     )

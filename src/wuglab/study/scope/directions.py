@@ -13,7 +13,8 @@ from wuglab.engine.model import Model
 from wuglab.interventions.activations import read_items
 from wuglab.probing.directions import NoDirection, fit_direction, gap
 from wuglab.probing.separation import auc_terms
-from wuglab.scoring.items import Items, Reader
+from wuglab.scoring.items import Items
+from wuglab.scoring.reader import Reader
 from wuglab.stats.intervals import clustered
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.scope import ROLES

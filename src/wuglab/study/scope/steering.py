@@ -10,7 +10,7 @@ from wuglab.engine.model import Model
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.steering import steered
 from wuglab.probing.directions import random_basis
-from wuglab.scoring.items import Reader
+from wuglab.scoring.reader import Reader
 from wuglab.stimuli.scope import ROLES
 from wuglab.store.results import Result
 from wuglab.store.values import Direction, Site

@@ -1,0 +1,130 @@
+"""Scoring some tables with some models, one model in memory at a time. All that can be refused is refused
+before any of them runs."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+
+from wuglab import progress
+from wuglab.engine.loading import load
+from wuglab.errors import WuglabError
+from wuglab.models.families import kind_of
+from wuglab.models.identity import locate
+from wuglab.models.loading import empty_network
+from wuglab.scoring.items import Items
+from wuglab.scoring.reader import Reader
+from wuglab.scoring.results import beside, labelled
+from wuglab.stimuli.added import shortened
+from wuglab.store.tables import check_destination, check_fits, write_table
+
+
+class Task(Protocol):
+    """One table under one model."""
+
+    items: Items
+
+    def survey(self) -> np.ndarray:
+        """Check every item without running the model, and count the rows that each of the table's becomes."""
+
+    def run(self) -> pd.DataFrame:
+        """The values, with their `key_columns`."""
+
+
+Plan = Callable[[Reader], Sequence[Task]]
+"""Gives a task for each of the tables."""
+
+
+def _by_label(models: Any) -> dict[str, Any]:
+    """Several models by the names that the result gives them. A single one has the name ''."""
+    if isinstance(models, Mapping):
+        return {str(label): model for label, model in models.items()}
+    if not isinstance(models, list | tuple):
+        return {"": models}
+    found, seen = {}, Counter[str]()
+    for given in models:
+        model = given if isinstance(given, str | Path) else load(given)
+        name = str(model) if isinstance(model, str | Path) else model.name
+        seen[name] += 1
+        if seen[name] > 1 and isinstance(model, str | Path):
+            raise WuglabError(f"The model {name} is given twice. Give it once.")
+        found[name if seen[name] == 1 else f"{name} ({seen[name]})"] = model
+    return found
+
+
+def _kind(model: Any) -> str:
+    if isinstance(model, str | Path):
+        return kind_of(empty_network(locate(str(model))).config)
+    return load(model).kind
+
+
+def _counts(tasks: Sequence[Task]) -> np.ndarray:
+    return np.concatenate([task.survey() for task in tasks])
+
+
+def _scored(tasks: Sequence[Task], label: str) -> pd.DataFrame:
+    """The values for all the tables, with their rows numbered through them."""
+    model, parts, offset = tasks[0].items.reader.model, [], 0
+    if label:
+        progress.say(f"Scoring with {label}")
+    if model.kind == "masked":
+        progress.say(f"{model.name} is a masked model, so its scores are pseudo-log-likelihoods.")
+    for task in tasks:
+        found = labelled(task.items, task.run(), label)
+        parts.append(found.assign(row=found["row"] + offset))
+        offset += len(task.items.columns)
+    return pd.concat(parts, ignore_index=True)
+
+
+def evaluate(
+    models: Any,
+    table: pd.DataFrame,
+    plan: Plan,
+    sources: Sequence[str],
+    /,
+    *,
+    out: str | Path | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+    **options: Any,
+) -> pd.DataFrame:
+    """The `table`, which is the plan's tables one below another, with the values that each model gives.
+
+    `sources` are the files that the tables came from.
+    """
+    by_label = _by_label(models)
+    if not by_label:
+        raise WuglabError("Give at least one model.")
+    if out is not None:
+        check_destination(Path(out), sources)
+        check_fits(table, Path(out), shortening=True)
+    (first, model), *others = by_label.items()
+    kinds = {_kind(each) for each in by_label.values()} if others else set()
+
+    def tasks_for(model: Any) -> Sequence[Task]:
+        if others:  # the model before is freed first
+            gc.collect()
+            torch.cuda.empty_cache()
+        return plan(Reader(load(model, device=device, dtype=dtype), kinds, **options))
+
+    counts = []
+    for label, other in others:
+        progress.say(f"Checking {label}")
+        counts.append(_counts(tasks_for(other)))
+    tasks = tasks_for(model)
+    counts.append(_counts(tasks))
+    table = shortened(table, np.max(counts, axis=0))
+    if out is not None:
+        check_fits(table, Path(out), rows=int(np.sum(counts)) * tasks[0].items.reader.variants)
+    parts = [_scored(tasks, first)]
+    del tasks
+    parts += [_scored(tasks_for(other), label) for label, other in others]
+    result = beside(table, pd.concat(parts, ignore_index=True))
+    if out is not None:
+        write_table(result, out)
+    return result

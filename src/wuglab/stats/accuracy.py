@@ -1,0 +1,108 @@
+"""The share of minimal pairs, or of a suite's items, that a model gets right."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from wuglab.errors import WuglabError
+from wuglab.stats.intervals import clustered, groups_of, require_level
+from wuglab.stimuli.added import free_name, ours, ours_after, place_of
+from wuglab.stimuli.columns import Columns, names_of
+
+_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "": np.nan}
+
+
+def is_suite(table: pd.DataFrame) -> bool:
+    """Whether this is a result of `suite`, and not of `score` on a table with such columns."""
+    return list(table.columns[:4]) == ["suite", "item_number", "condition", "region_number"] and (
+        "logprob" not in table and "margin" not in table
+    )
+
+
+def _correct(table: pd.DataFrame) -> np.ndarray:
+    """1, 0, or NaN for a tie."""
+    columns = Columns(table)
+    cells = [
+        "" if cell is None else str(cell).strip().lower() for cell in columns.values(ours(table, "correct"))
+    ]
+    for row, cell in enumerate(cells):
+        if cell not in _TRUTH:
+            raise WuglabError(
+                f"{columns.where(row)}: 'correct' is '{cell:.40}'. Give true, false or nothing."
+            )
+    return np.array([_TRUTH[cell] for cell in cells], dtype=float)
+
+
+def _seeds_and_pairs(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each row's seed and pair, if the same pairs were scored under several seeds of learned words."""
+    seed, measured = place_of(table, "seed"), place_of(table, "logprob_good")
+    given = 2 if is_suite(table) else seed if measured < 0 else measured
+    if given < 1 or seed < given:
+        return None
+    seeds = pd.factorize(table.iloc[:, seed], use_na_sentinel=False)[0]
+    stimuli = pd.Series(pd.util.hash_pandas_object(table.iloc[:, :given].astype(str), index=False).to_numpy())
+    pairs = stimuli.groupby([stimuli, stimuli.groupby([stimuli, seeds]).cumcount()]).ngroup().to_numpy()
+    repeated = len(set(pairs)) < len(pairs)
+    return (seeds, pairs) if repeated else None
+
+
+def _share(table: pd.DataFrame, level: float) -> dict[str, Any]:
+    correct = _correct(table)
+    decided = ~np.isnan(correct)
+    share, clusters = correct[decided].mean() if decided.any() else np.nan, _seeds_and_pairs(table)
+    n = np.float64((len(set(clusters[1][decided])) if clusters else decided.sum()) or np.nan)
+    z = special.ndtri((1 + level) / 2)
+    half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
+    low, high = ((share + z**2 / (2 * n) + sign * half) / (1 + z**2 / n) for sign in (-1, 1))
+    if clusters:
+        lower, higher = clustered(correct, clusters).bounds(level)
+        low, high = np.fmin(low, lower), np.fmax(high, higher)
+    low, high = np.clip([low, high], 0, 1)
+    return {
+        "accuracy": share,
+        "low": low,
+        "high": high,
+        "n": int(decided.sum()),
+        "ties": int((~decided).sum()),
+    }
+
+
+def _summary(table: pd.DataFrame, level: float) -> dict[str, Any]:
+    if is_suite(table):
+        keys = [name for name in ("model", "seed", "suite", "item_number") if name in table]
+        return _share(table.drop_duplicates(keys), level)
+    found, lengths = _share(table, level), [ours(table, f"n_tokens_{side}") for side in ("good", "bad")]
+    if all(name in table for name in lengths):
+        equal = (table[lengths[0]] == table[lengths[1]]).to_numpy(dtype=bool)
+        rest = _share(table[equal], level)
+        found |= {"unequal": int((~equal).sum())} | {
+            f"{n}_equal": rest[n] for n in ("accuracy", "low", "high")
+        }
+    return found
+
+
+def models_in(table: pd.DataFrame) -> list[str]:
+    """The column that tells the models of a result apart, in a list, if it has one."""
+    return ours_after(table, "model", "surprisal_raw" if place_of(table, "margin") < 0 else "margin")
+
+
+def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+    """The share `correct` in a result of `pairs` or `suite`, for each model and each group of `by`.
+
+    `low` and `high` are Wilson's interval, and `n` leaves out the `ties`. For pairs, `unequal` counts those
+    whose members differ in number of tokens, and `accuracy_equal`, `low_equal` and `high_equal` are for the
+    rest. Under several seeds of learned words, each pair is one observation however many seeds scored it, and
+    the interval also covers the variation between seeds.
+    """
+    require_level(level)
+    _correct(table)
+    keys = list(dict.fromkeys([*models_in(table), *names_of(by)]))
+    return pd.DataFrame(
+        [
+            key | {free_name(keys, name): value for name, value in _summary(part, level).items()}
+            for key, part in groups_of(table, keys)
+        ]
+    )
