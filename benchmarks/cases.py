@@ -38,6 +38,8 @@ def scoring(blimp):
         yield Scoring("Dative continuations", model, 10, "continuations", stimuli.datives)
         yield Scoring("Dative continuations", model, 10_000, "continuations", stimuli.datives)
         yield Scoring("Agreement pairs (tuned on)", model, 500, "pairs", stimuli.agreement)
+        yield Scoring("Reflexive pairs, margin only", model, 10_000, "margins", stimuli.reflexives)
+        yield Scoring("Agreement pairs (tuned on), margin only", model, 500, "margins", stimuli.agreement)
     yield Scoring("Scope continuations (tuned on)", "gpt2", 400, "continuations", stimuli.scope)
     if blimp:
         pairs, sentences = (partial(make, folder=blimp) for make in (stimuli.blimp, stimuli.sentences))

@@ -12,8 +12,10 @@ def wuglab_scorer(model, work):
     import wuglab
 
     loaded = wuglab.load(model, device="cpu")
-    if work == "pairs":
-        return lambda table, _: wuglab.pairs(loaded, table)["margin"].to_numpy()
+    if work in ("pairs", "margins"):
+        return lambda table, _: wuglab.pairs(loaded, table, margin_only=work == "margins")[
+            "margin"
+        ].to_numpy()
     return lambda table, _: wuglab.score(loaded, table, "word" if work == "words" else "item")[
         "logprob"
     ].to_numpy()
@@ -67,7 +69,7 @@ def lm_eval_scorer(model, work):
     def continuations(table, size):
         return loglikelihoods(list(zip(table["prefix"], " " + table["continuation"])), size)
 
-    return {"pairs": pairs, "continuations": continuations}[work]
+    return {"pairs": pairs, "margins": pairs, "continuations": continuations}[work]
 
 
 def minicons_scorer(model, work):
@@ -103,7 +105,7 @@ def minicons_scorer(model, work):
                 found += [score] if not index or token[0] in "Ġ " else [found.pop() + score]
         return np.array(found)
 
-    return {"pairs": pairs, "continuations": continuations, "words": words}[work]
+    return {"pairs": pairs, "margins": pairs, "continuations": continuations, "words": words}[work]
 
 
 def plain_masked_scorer(model, _):

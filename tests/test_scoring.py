@@ -12,7 +12,6 @@ import transformers as tf
 from tokenizers.models import WordPiece
 
 import wuglab
-from wuglab.scoring.pairs import margins
 from wuglab.stimuli.text import join
 
 LN2 = math.log(2)
@@ -381,9 +380,8 @@ def test_a_margin_alone_needs_neither_the_shared_prefix_nor_the_last_normaliser(
     monkeypatch.setattr(
         "wuglab.engine.head.Head.log_masses", lambda *_: pytest.fail("the whole vocabulary was read")
     )
-    found = margins(
-        model, pd.DataFrame({"sentence_good": ["The old goat is"], "sentence_bad": ["The old goat are"]})
-    )
+    table = {"sentence_good": ["The old goat is"], "sentence_bad": ["The old goat are"]}
+    found = wuglab.pairs(model, table, margin_only=True)["margin"]
     assert found[0] == pytest.approx(
         tiny.plain_score(model, "The old goat is") - tiny.plain_score(model, "The old goat are"), abs=1e-4
     )

@@ -103,6 +103,9 @@ def pairs(
         Path | None, Option(help="For slor: a table of word and count, in place of wordfreq's.")
     ] = None,
     layout: io.Layout = None,
+    margin_only: Annotated[
+        bool, Option("--margin-only", help="Leave out the members' log-probabilities, which is faster.")
+    ] = False,
     group: Annotated[
         str | None, Option(help="Columns to give accuracy by. By default UID, or the file.")
     ] = None,
@@ -128,7 +131,7 @@ def pairs(
     from wuglab.stimuli.tables import WORKBOOKS, table_files
     from wuglab.store.tables import check_fits
 
-    check_measure(measure, frequencies, language, start)
+    check_measure(measure, frequencies, language, start, margin_only)
     options = io.reading_options(start, column, words, chat=chat, separator=separator, pll=pll)
     files, renamed = table_files(files), options["columns"]
     books = [file.suffix.lower() in WORKBOOKS for file in files]
@@ -162,7 +165,8 @@ def pairs(
         if path:
             check_fits(part, path)
     options |= {"measure": measure, "frequencies": frequencies, "language": language, "layout": layout}
-    found = wuglab.pairs(io.models(model, revision), tables, out=out, device=device, dtype=dtype, **options)
+    options |= {"margin_only": margin_only, "out": out, "device": device, "dtype": dtype}
+    found = wuglab.pairs(io.models(model, revision), tables, **options)
     io.show(found, out)
     accuracies = _accuracies(found, by)
     if summary:

@@ -89,8 +89,6 @@ def evaluate(
     /,
     *,
     out: str | Path | None = None,
-    device: str = "auto",
-    dtype: str = "auto",
     **options: Any,
 ) -> pd.DataFrame:
     """The `table`, which is the plan's tables one below another, with the values that each model gives.
@@ -110,7 +108,7 @@ def evaluate(
         if others:  # the model before is freed first
             gc.collect()
             torch.cuda.empty_cache()
-        return plan(Reader(load(model, device=device, dtype=dtype), kinds, **options))
+        return plan(Reader(model, kinds, **options))
 
     counts = []
     for label, other in others:

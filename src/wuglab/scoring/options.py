@@ -23,12 +23,16 @@ def check_unit(by: str, regions: Sequence[str], details: bool, top: int) -> None
         )
 
 
-def check_measure(measure: str, frequencies: Any, language: str | None, start: str) -> None:
+def check_measure(
+    measure: str, frequencies: Any, language: str | None, start: str, margin_only: bool
+) -> None:
     require_choice("measure", measure, ("sum", "mean", "slor"))
     if measure != "slor" and (frequencies is not None or language is not None):
         raise WuglabError(
             "Frequencies and their language are for the measure slor. Ask for it, or drop them."
         )
+    if measure != "sum" and margin_only:
+        raise WuglabError(f"The measure {measure} needs both log-probabilities, so not only the margin.")
     if measure == "slor" and start == "none":
         raise WuglabError(
             "SLOR needs a score for every word, and the first has none. Leave the start on auto."

@@ -13,7 +13,7 @@ from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items
 from wuglab.scoring.options import check_measure
 from wuglab.scoring.reader import Reader
-from wuglab.scoring.results import key_columns, labelled
+from wuglab.scoring.results import key_columns
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.frequencies import Unigrams, unigram_model
 from wuglab.stimuli.minimal_pairs import BAD, GOOD, contexts, joined, pair_columns, pair_tables
@@ -64,43 +64,39 @@ class Comparison:
             reader.vectors,
             lambda i: self.items.where(goods[i // width].row),
         )
-        found: dict[str, Any] = {"margin": values}
+        counts = np.array([len(scorable(model, s)) for pair in spans for s in pair], np.int64).reshape(-1, 2)
         if self._measure:
-            counts = np.array([len(scorable(model, span)) for pair in spans for span in pair]).reshape(-1, 2)
-            found = self._measured(np.where(counts, values.reshape(-1, 2), np.nan), counts, goods)
-        margins = found["margin"]
+            shown, margins = self._measured(np.where(counts, values.reshape(-1, 2), np.nan), counts, goods)
+        else:
+            shown, margins = {"n_tokens": counts}, values
         margins[[good.text.ids == bad.text.ids for good, bad in both]] = 0
         # With no start token, members that differ in their first token cannot be compared.
         margins[[not good.text.first and good.text.ids[0] != bad.text.ids[0] for good, bad in both]] = np.nan
-        found["correct"] = pd.arrays.BooleanArray(margins > 0, mask=~(np.abs(margins) > 0))
-        return pd.DataFrame(found | key_columns(goods, [self.flag(*pair) for pair in both]))
-
-    def _measured(self, logprobs: np.ndarray, counts: np.ndarray, goods: Sequence[Item]) -> dict[str, Any]:
-        """The result's columns, from `[pairs, 2]` log-probabilities and counts of tokens."""
-        shown = {"logprob": logprobs, "n_tokens": counts.astype(np.int64)}
-        scores = logprobs / counts.clip(1) if self._measure == "mean" else logprobs
-        if self._unigrams:
-            texts = (texts[good.row] for good in goods for texts in self._texts.values())
-            chance, words = (
-                np.array([self._unigrams.score(text) for text in texts]).reshape(-1, 2, 2).transpose(2, 0, 1)
-            )
-            scores = shown["slor"] = (logprobs - chance) / words
         found = {
             f"{name}_{side}": v[:, i] for name, v in shown.items() for i, side in enumerate(("good", "bad"))
         }
-        return found | {"margin": scores[:, 0] - scores[:, 1]}
+        found |= {"margin": margins, "correct": pd.arrays.BooleanArray(margins > 0, ~(np.abs(margins) > 0))}
+        return pd.DataFrame(found | key_columns(goods, [self.flag(*pair) for pair in both]))
+
+    def _measured(
+        self, logprobs: np.ndarray, counts: np.ndarray, goods: Sequence[Item]
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """What is shown of each member, as `[pairs, 2]` like the arguments, and the margins."""
+        shown = {"logprob": logprobs, "n_tokens": counts}
+        scores = logprobs / counts.clip(1) if self._measure == "mean" else logprobs
+        if self._unigrams:
+            found = [
+                self._unigrams.score(texts[good.row]) for good in goods for texts in self._texts.values()
+            ]
+            chance, words = np.reshape(found, (-1, 2, 2)).transpose(2, 0, 1)
+            scores = shown["slor"] = (logprobs - chance) / words
+        return shown, scores[:, 0] - scores[:, 1]
 
     def run(self) -> pd.DataFrame:
         blocks = [
             self._values(self.items.encode(rows), self.bad.encode(rows)) for rows in self.items.blocks()
         ]
         return pd.concat(blocks, ignore_index=True)
-
-
-def margins(model: Any, table: pd.DataFrame, **options: Any) -> np.ndarray:
-    """The `margin` that `pairs` gives, without the cost of the members' own log-probabilities."""
-    task = Comparison(Reader(model, **options), pair_columns(table), None)
-    return labelled(task.items, task.run())["margin"].to_numpy()
 
 
 @exact
@@ -112,20 +108,22 @@ def pairs(
     frequencies: Any = None,
     language: str | None = None,
     layout: str | None = None,
+    margin_only: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
     """Compare `sentence_good` with `sentence_bad`, in a table, a file, a folder or a list of paths.
 
     A column `prefix` is their context, unless both begin with it. The result adds `logprob_good`,
     `logprob_bad`, `n_tokens_good`, `n_tokens_bad`, the `margin` between the members, and `correct`, which is
-    missing for a tie.
+    missing for a tie. `margin_only` leaves out the log-probabilities, and is faster, since all that the
+    members share then cancels and is not computed.
 
     The `measure` is the `sum` of log-probabilities, their `mean` for a token, or `slor`. SLOR takes word
     frequencies from wordfreq's list for the `language`, or from `frequencies`: a mapping, table or file of
     `word` and `count`. `layout` is `zorro`, `good-first` or `rublimp`, for files that do not say which member
     is good. `model` and the `options` are as for `score`.
     """
-    check_measure(measure, frequencies, language, options.get("start", "auto"))
+    check_measure(measure, frequencies, language, options.get("start", "auto"), margin_only)
     renamed = options.get("columns")
     tables = [pair_columns(each, renamed, layout) for each in pair_tables(table, renamed)]
     unigrams = None
@@ -134,7 +132,9 @@ def pairs(
     return evaluate(
         model,
         joined(tables),
-        lambda reader: [Comparison(reader, columns, measure, unigrams) for columns in tables],
+        lambda reader: [
+            Comparison(reader, columns, None if margin_only else measure, unigrams) for columns in tables
+        ],
         [columns.source for columns in tables],
         **options,
     )

@@ -30,6 +30,7 @@ class Reader:
       each row's own turn, and `suffix`, what a masked model sees after the continuation.
     - `words`: learned words, or their file. With several seeds, the result has each row once for each `seed`.
     - `pll`: for masked models, `word` also masks the later pieces of a word, and `original` does not.
+    - `device`, `dtype`: as for `load`, where the model is given by name.
 
     An option that the model has no use for is refused, unless one of the `kinds` of model that are scored
     beside it has.
@@ -47,6 +48,8 @@ class Reader:
         columns: Mapping[str, str] | None = None,
         words: Words | str | Path | None = None,
         pll: str = "word",
+        device: str = "auto",
+        dtype: str = "auto",
     ) -> None:
         check_pll(pll)
         if not isinstance(separator, str | None):
@@ -55,7 +58,7 @@ class Reader:
             raise WuglabError("Give words= what learn() returned, or the file that it was saved in.")
         self.frame = Frame(start, chat)
         self.words = load_words(words) if isinstance(words, str | Path) else words
-        self.model = load(model)
+        self.model = load(model, device=device, dtype=dtype)
         self.separator, self.renamed, self.pll = separator, columns, pll
         self.vectors = self.model.vectors(self.words)
         self.names = self.words.names if self.words else ()

@@ -79,8 +79,8 @@ def score(
     masked model gives pseudo-log-likelihoods.
 
     `model` may be a list, or a mapping from labels to models; the result then gains a column `model`. The
-    `options` are those of `wuglab.scoring.reader.Reader`, the `device` and `dtype` for models given by name,
-    and `out`, a file to write the result to, which is checked first.
+    `options` are those of `wuglab.scoring.reader.Reader`, and `out`, a file to write the result to, which is
+    checked first.
     """
     names, renamed = names_of(regions), options.get("columns")
     check_unit(by, names, details, top)

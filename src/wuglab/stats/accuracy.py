@@ -38,7 +38,8 @@ def _correct(table: pd.DataFrame) -> np.ndarray:
 
 def _seeds_and_pairs(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's seed and pair, if the same pairs were scored under several seeds of learned words."""
-    seed, measured = place_of(table, "seed"), place_of(table, "logprob_good")
+    seed, measured = place_of(table, "seed"), place_of(table, "n_tokens_good")
+    measured -= 2 * (measured > 1 and place_of(table, "logprob_good") == measured - 2)
     given = 2 if is_suite(table) else seed if measured < 0 else measured
     if given < 1 or seed < given:
         return None

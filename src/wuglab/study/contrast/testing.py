@@ -10,7 +10,7 @@ from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
 from wuglab.models.frames import Frame
 from wuglab.models.tokens import Tokens
-from wuglab.scoring.pairs import margins
+from wuglab.scoring.pairs import pairs
 from wuglab.stimuli.templates import Design, Entry, Split
 from wuglab.store.results import Result
 from wuglab.study.contrast.words import by_condition, chat_for
@@ -83,8 +83,10 @@ def test_behaviour(
     ]
     table = pd.DataFrame(rows, columns=["template", "item", "sentence_good", "sentence_bad"])
     conditions = list(learned) or ["real"]
-    found = margins(model, table, words=words, chat=chat_for(model, materials.chat))
-    first, second = found.reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
+    found = pairs(model, table, words=words, chat=chat_for(model, materials.chat), margin_only=True)
+    first, second = (
+        found["margin"].to_numpy().reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
+    )
     keys = {name: np.tile(table[name][::2], len(conditions)) for name in ("template", "item")}
     by_item = pd.DataFrame(
         {
