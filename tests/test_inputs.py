@@ -110,7 +110,7 @@ def test_a_files_name_stands_for_the_file(model, tmp_path, kind):
         [datetime.date(2020, 3, 4)],
         [1e30],
         ["\ud800"],
-        {"a", "b"},
+        {"a"},
         {"sentence": "Owls hunt."},
         None,
     ],

@@ -90,12 +90,11 @@ def _require_english(texts: Sequence[str], source: str) -> None:
 
     if (english := fit("en")) < _PLAIN_ENGLISH:
         best = max(wordfreq.available_languages("small"), key=fit)
-        foreign = sum(not word.isascii() for word in words) > len(words) / 4
-        if fit(best) > english + _BETTER_FIT or foreign:
+        better = fit(best) > english + _BETTER_FIT
+        if better or sum(not word.isascii() for word in words) > len(words) / 4:
             raise WuglabError(
                 f"{source} does not look like English. Name its language with --language, such as "
-                f"{best if best != 'en' else 'de'}, or give --frequencies (in Python, language= or "
-                "frequencies=)."
+                f"{best if better else 'zh'}, or give --frequencies (in Python, language= or frequencies=)."
             )
 
 
