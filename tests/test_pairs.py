@@ -186,6 +186,7 @@ def test_a_published_layout_loads_alone_and_in_a_folder(
         ("a.csv", "source_sentence,target_sentence\na,b\n", "--layout rublimp"),
         ("a.txt", "True\ta\nTrue\tb\nFalse\tc\n", "row 1: each True line needs a False line"),
         ("a.txt", "True\ta\nFalse\tb\nTrue\tc\n", "row 3: each True line needs a False line"),
+        ("a.txt", "True\ta\tnote\nFalse\tb\n", "row 1: each True line needs a False line"),
         ("a.tab", "form\tclass\tprefix\na\tcorrect\tx\nb\twrong\ty\n", "row 2: this row and the next"),
     ],
 )

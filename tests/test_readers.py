@@ -138,6 +138,7 @@ def test_four_lines_are_four_rows(samples):
         ),
         ("a.txt", 'item,sentence\n1,"Well, yes."\n', ["Well, yes."]),
         ("a.tsv", 'item\tsentence\n1\t"It rained.\nWe left."\n', ["It rained.\nWe left."]),
+        ("a.tsv", 'sentence\titem\n"It rained.\nWe left."\t1\n', ["It rained.\nWe left."]),
         ("a.csv", 'item,sentence\n1,"It rained.\nWell, we left."\n', ["It rained.\nWell, we left."]),
         ("a.csv", "item,sentence\n1,Owls hunt.,\n2,Goats eat.,\n", ["Owls hunt.", "Goats eat."]),
         ("a.csv", 'sentence,notes\n"Well, yes", a note\nNo,\n', ["Well, yes", "No"]),

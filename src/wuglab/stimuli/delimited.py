@@ -46,7 +46,7 @@ def _swallowed(rows: Rows, lines: Sequence[str], delimiter: str) -> int | None:
                 line.split(delimiter) for line in lines[number - first : following - first] if line.strip()
             ]
             if delimiter in ("\t", _ONE_COLUMN):
-                alike = all(len(part) == len(header) and not part[0].startswith('"') for part in parts[1:])
+                alike = all(len(part) == len(header) for part in parts)
             else:  # a sentence may hold commas, so the lines must be numbered too
                 alike = all(len(part) >= len(header) and part[0].isdigit() for part in parts)
             if alike:

@@ -71,6 +71,8 @@ def _counts(given: Any, language: str) -> Counter[str]:
                 f"{columns.where(row)}: '{cell}' is not plainly a {name}. Give a number from 0 up, not a "
                 "logarithm, with no mark between thousands."
             )
+        if word.strip().lower() in ("total", "sum") and 2 * number == math.fsum(numbers) and len(numbers) > 2:
+            raise WuglabError(f"{columns.where(row)} is the total of the others, not a word. Delete it.")
         words = _words(word, language)
         counts[words[0] if len(words) == 1 else word] += number
     if not +counts:

@@ -31,7 +31,7 @@ good `source_sentence` with a bad `target_sentence`."""
 
 GOOD, BAD = PAIRS[0]
 _, _MULTIBLIMP, _RUBLIMP, _FORMS = PUBLISHED_PAIRS
-_LABELLED = re.compile(r"(true|false)\t(.*)", re.IGNORECASE)
+_LABELLED = re.compile(r" *(true|false) *\t([^\t]*)\t*", re.IGNORECASE)
 
 
 def read_pairs(
@@ -119,7 +119,7 @@ def _labelled_lines(lines: Mapping[int, str], source: str) -> pd.DataFrame:
         raise WuglabError(
             f"{source}, row {waiting}: each True line needs a False line directly below it, as in CLAMS, "
             "with "
-            "a tab before each sentence. Mend it there."
+            "one tab before each sentence and none after it. Mend it there."
         )
     return pd.DataFrame(pairs.values(), index=list(pairs), columns=[GOOD, BAD], dtype=object)
 
@@ -149,7 +149,7 @@ def _alternating(columns: Columns, layout: str | None) -> pd.DataFrame:
 def _forms(columns: Columns) -> pd.DataFrame:
     """Two rows for each prefix, with its `correct` and its `wrong` form."""
     classes = [text.strip().lower() for text in columns.labels("class")]
-    prefixes = columns.texts("prefix", may_be_empty=True)
+    prefixes = [text.strip() for text in columns.texts("prefix", may_be_empty=True)]
     for row in range(0, len(columns), 2):
         if sorted(classes[row : row + 2]) != ["correct", "wrong"] or prefixes[row] != prefixes[row + 1]:
             raise WuglabError(
