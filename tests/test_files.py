@@ -54,6 +54,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name):
     assert read(tmp_path, name, SAVED[name]).texts("sentence") == SENTENCES
 
 
+@pytest.mark.filterwarnings("ignore:.*runs over the next lines")
 @given(
     st.lists(st.text(',;\t"\n|= aé鱼', min_size=1).filter(str.strip), min_size=1, max_size=5),
     st.sampled_from(",;\t"),

@@ -50,6 +50,11 @@ def test_a_continuation_scores_as_the_text_is_written(distilgpt2, prefix, gap, c
         "qu’|il voit |l'|homme |d'|abord",
         "the dogs' |bones",
         "He did|n't |go",
+        "He shouldn|'t",
+        "They call it |'re-entry' |on |'D-Day'",
+        "lʼ|arbre",
+        "John|ʼs",
+        "می\u200c|روم",
         "¿|Viene|? |¡|Sí|!",
         "قال|، |ثم ذهب|۔",
         "Նա եկավ|։",
@@ -72,6 +77,9 @@ def test_punctuation_is_joined_as_its_language_writes_it(text):
     [
         ("well-", "known"),
         ("dit", "-il"),
+        ("in", "'t dorp"),
+        ("and then he left.", "”"),
+        ("Translate to Chinese:", "你好"),
         ("the dogs", "'"),
         ("Ankara", "'da"),
         ("goin'", "home"),
@@ -87,6 +95,17 @@ def test_a_gap_that_is_a_guess_is_flagged_until_the_user_says(parts):
     for found, gap in ((seen(parts[0], " " + parts[1]), " "), (seen(*parts, separator=""), "")):
         assert found["text"] == gap.join(parts)
         assert "guess" not in found["flag"]
+
+
+def test_a_typed_space_that_could_be_meant_is_kept_or_flagged():
+    assert seen("ฉันกินข้าวแล้ว ", "เขาไป")["text"] == "ฉันกินข้าวแล้ว เขาไป"
+    for parts in (("Tu viens ", "?"), ("Hij komt ", "'s avonds")):
+        assert "no space is a guess" in seen(*parts)["flag"]
+
+
+def test_a_single_candidate_is_flagged():
+    with pytest.warns(UserWarning, match="the only candidate"):
+        wuglab.choose(tiny.model("gpt2"), {"prefix": ["The goat"], "candidates": ["is, are"]})
 
 
 @given(st.lists(st.text("a l1鱼 \r\n\t'\"«»„“’.,-$(\u0301\u00a0", max_size=5), max_size=5))

@@ -186,6 +186,17 @@ def test_lora_scores_as_its_own_forward_pass_does(saved, tmp_path, family, setti
     assert_scores(model, expected)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_an_adapter_that_adds_tokens_loads_from_its_folder(saved, tmp_path):
+    network, tokenizer = tiny.build("llama")
+    tokenizer.add_tokens(["goats are"])
+    network.resize_token_embeddings(len(tokenizer))
+    settings = peft.LoraConfig(target_modules=["q_proj"], modules_to_save=["embed_tokens", "lm_head"])
+    adapted = peft.get_peft_model(network, settings).eval()
+    tokenizer.save_pretrained(save_adapter(adapted, tmp_path, saved("llama")))
+    assert_scores(tmp_path, own_scores(adapted, tokenizer))
+
+
 def test_an_adapter_is_another_model_to_studies_and_to_learned_words(saved, tmp_path, undrawn):
     folder = save_adapter(lora("llama")[0], tmp_path / "adapter", saved("llama"))
     wuglab.run("wug", model=folder, settings=QUICK, out=tmp_path / "run")

@@ -18,7 +18,7 @@ def text_of(count, seed=0):
     return "".join(np.random.default_rng(seed).choice(tiny.corpus(), count)).strip()
 
 
-@pytest.mark.filterwarnings("ignore:.*flagged")
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["word", "token", "candidates", "flags"])
 def test_output_grows_no_faster_than_the_text(tmp_path, kind):
     model, sizes = tiny.model("gpt2"), []
@@ -29,11 +29,12 @@ def test_output_grows_no_faster_than_the_text(tmp_path, kind):
             text = text_of(count // 4)
             found = wuglab.score(model, {"sentence": [text], "words": [" ".join(text)]}, "word")
         else:
-            found = wuglab.score(model, [text_of(count)], kind)
+            found = wuglab.score(model, {"sentence": [text_of(count)], "more": [{"a": text_of(count)}]}, kind)
         sizes.append(len(found.to_csv()) / len(found))
     assert sizes[1] < 1.2 * sizes[0]
 
 
+@pytest.mark.filterwarnings("ignore:Cells of")
 def test_long_texts_stay_apart_and_short_ones_whole():
     model, start = tiny.model("gpt2"), text_of(200)
     texts = [start + " goat", start + " goats", "Owls hunt."]
@@ -51,6 +52,7 @@ def test_long_texts_stay_apart_and_short_ones_whole():
         ("sentence,n\na,\x07\n", "score -o out.xlsx", "row 2 of 'n' has a control character"),
         ("sentence\n" + "a " * 20_000, "score -o out.xlsx", "too long a text"),
         ("sentence\n" + "a" * 40_000, "score --by word -o out.xlsx", "too long a text"),
+        ("sentence\n" + "a " * 11 + "a" * 40_000, "score --by word -o out.xlsx", "does not fit"),
         ("sentence\na\n", "score --candidates a,\x07 -o out.xlsx", "control character"),
         ("sentence\na b c d\n", "score --by token -o out.xlsx", "it has 4 rows"),
         ("sentence,words\na b,a b\nc d,c\nz,y\n", "score --by word", "row 3, column 'words'"),
@@ -110,6 +112,11 @@ def test_a_link_and_a_files_permissions_are_kept(cli, saved):
     assert Path("link.csv").is_symlink()
     assert "margin" in Path("private.csv").read_text()
     assert Path("private.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_carriage_return_does_not_end_a_row(tmp_path):
+    wuglab.write_table(pd.DataFrame({"sentence": ["a\rb"], "n": [1]}), tmp_path / "a.csv")
+    assert len(wuglab.read_table(tmp_path / "a.csv")) == 1
 
 
 def test_the_keys_of_a_grouping_are_written(tmp_path):

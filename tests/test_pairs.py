@@ -123,6 +123,12 @@ def test_a_users_column_changes_no_summary(cli, saved, name):
     assert pd.read_csv("out.csv")[name][:6].tolist() == [0, 0, 0, 1, 1, 1]
 
 
+@pytest.mark.filterwarnings("ignore:Your column")
+def test_nor_when_results_are_joined_by_hand(model):
+    joined = pd.concat([wuglab.pairs(model, TABLE.assign(correct="yes")), wuglab.pairs(model, TABLE)])
+    assert wuglab.accuracy(joined)[["n", "ties"]].iloc[0].tolist() == [6, 0]
+
+
 def test_a_users_seed_changes_no_interval(model):
     table = pd.DataFrame({"seed": [0, 1] * 5, "correct": True})
     assert wuglab.accuracy(table)[["low", "high"]].iloc[0].tolist() == pytest.approx([0.72, 1], abs=5e-3)
@@ -137,7 +143,12 @@ def test_our_seeds_do_not_narrow_an_interval_in_any_order_or_from_a_file(model, 
     words = wuglab.learn(model, ["a [dax]"], ["[dax]"], seeds=8, recipe=wuglab.Recipe(rate=0.01, epochs=1))
     found = wuglab.pairs(model, TABLE, words=words, out=tmp_path / "out.csv")
     once = wuglab.accuracy(found[found["seed"] == 0]).iloc[0]
-    for table in (found, found.sample(frac=1, random_state=0), pd.read_csv(tmp_path / "out.csv")):
+    for table in (
+        found,
+        found.sample(frac=1, random_state=0).reset_index(),
+        found.iloc[:, ::-1],
+        pd.read_csv(tmp_path / "out.csv"),
+    ):
         summary = wuglab.accuracy(table).iloc[0]
         assert summary["high"] - summary["low"] >= once["high"] - once["low"] - 1e-9
 

@@ -106,6 +106,21 @@ def test_a_formula_with_a_stored_result_is_read(tmp_path, result):
     cell = xml[xml.index(b'<c r="A2"') : xml.index(b'<c r="B2"')]
     with_xml(file, cell, f'<c r="A2" t="str"><f>C2</f><v>{result}</v></c>'.encode())
     assert Columns(wuglab.read_table(file)).texts("prefix", may_be_empty=True) == [result]
+    with pytest.raises(WuglabError, match="A2 holds a formula with no stored result"):
+        wuglab.read_table(with_xml(file, f"<v>{result}</v>".encode(), b""))
+
+
+def test_text_that_looks_otherwise_than_it_is_stored_is_named(tmp_path):
+    def strike(sheet):
+        sheet["A2"].font = openpyxl.styles.Font(strike=True)
+
+    def stop(sheet):
+        sheet["A2"].number_format = '@"."'
+
+    with pytest.warns(UserWarning, match="struck through"):
+        wuglab.read_table(workbook(tmp_path / "a.xlsx", [["sentence"], ["a"]], strike))
+    with pytest.raises(WuglabError, match="A2 holds a in the format"):
+        wuglab.read_table(workbook(tmp_path / "a.xlsx", [["sentence"], ["a"]], stop))
 
 
 def test_hidden_rows_are_announced(tmp_path):
@@ -142,9 +157,14 @@ def test_four_lines_are_four_rows(samples):
         ("a.csv", 'item,sentence\n1,"It rained.\nWell, we left."\n', ["It rained.\nWell, we left."]),
         ("a.csv", "item,sentence\n1,Owls hunt.,\n2,Goats eat.,\n", ["Owls hunt.", "Goats eat."]),
         ("a.csv", 'sentence,notes\n"Well, yes", a note\nNo,\n', ["Well, yes", "No"]),
+        ("a.csv", "prefix,continuation,note\nThe keys, are,x\nThe key, is,\n", ["The keys", "The key"]),
+        ("a.csv", "sentence,condition\nHi.,a,\nThe dog,b\n", ["Hi.", "The dog"]),
+        ("a.csv", 'sentence\n"Yes."\n', ["Yes."]),
+        ("a.tsv", 'item\tsentence\tnote\n1\t"I am.\n2\tYou are."\n', ['"I am.', 'You are."']),
         ("a.csv", "prefix,continuation,item\nThe keys, are,1\nThe key,is,2\n", ["The keys", "The key"]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_quotes_and_commas_are_read_as_they_were_meant(tmp_path, name, content, expected):
     table = read(tmp_path, name, content)
     assert table["sentence" if "sentence" in table else "prefix"].tolist() == expected
@@ -163,6 +183,7 @@ def test_quotes_and_commas_are_read_as_they_were_meant(tmp_path, name, content, 
         ("a.csv", "item,sentence,notes,\n1,Well, he ran.,,\n2,He did.,,\n", "row 2: more cells"),
         ("a.csv", "item;sentence;notes\n1;He ran;she hid.;\n2;He did.;\n", "row 2: more cells"),
         ("a.csv", 'item,sentence\n1,"I am tired.\n2,Let us go."\n', "row 2: a double quote opens"),
+        ("a.csv", 'item,sentence\n1a,"I am tired.\n1b,Let us go."\n', "row 2: a double quote opens"),
         ("a.txt", "Verdict, sentence, appeal\nOne, two, three\n", "a header or a sentence"),
         ("a.jsonl", '{"sentence": "a", "sentence": "b"}', "'sentence' is given twice"),
         ("a.jsonl", '{"sentence": "a", "note": "\\ud800"}', "row 1: not valid JSON"),
@@ -173,9 +194,25 @@ def test_an_ambiguous_file_is_refused(tmp_path, name, content, message):
         read(tmp_path, name, content)
 
 
-def test_quotes_that_may_be_text_are_announced(tmp_path):
-    with pytest.warns(UserWarning, match="row 2: the double quotes around a cell"):
-        read(tmp_path, "a.tsv", 'item\tsentence\n1\t"I am tired."\n')
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", 'item\tsentence\n1\t"Stop, thief!"\n', "row 2: the double quotes around a cell"),
+        ("a.csv", 'condition,sentence\na,"I am.\nb,You are."\n', "row 2: a double quote opens"),
+        (
+            "a.csv",
+            "item,sentence,note\n1,He ran.,x\n2,When he left, she ran.\n3,He sat.,\n",
+            "row 3: more cells",
+        ),
+        ("a.csv", "item,sentence,note\n1,When she came, we left.\n2,Well, yes.\n", "row 2: more cells"),
+        ("a.csv", "item,sentence,note\n1,He ran.\n2,It cost 1,000 dollars.\n", "row 3: more cells"),
+        ("a.csv", "item,sentence,note\n1,He ran.\n2,He met Smith Jr., who left.\n", "row 3: more cells"),
+        ("a.csv", "item,sentence,note\n1,他来了。\n2,他来了,她走了。\n", "row 3: more cells"),
+    ],
+)
+def test_a_valid_file_that_may_have_been_meant_otherwise_is_announced(tmp_path, name, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read(tmp_path, name, content)
 
 
 def test_an_option_that_the_file_has_no_use_for_is_refused(samples):

@@ -59,6 +59,17 @@ def test_summaries_keep_models_apart(cli, both):
         ]
 
 
+@pytest.mark.parametrize("call", ["pairs", "suite"])
+def test_a_summary_survives_what_is_commonly_done_to_a_table(both, call):
+    found = getattr(wuglab, call)(both[1::2], {"pairs": "pairs.csv", "suite": "suite.json"}[call])
+    found.to_csv("numbered.csv")
+    summary = wuglab.accuracy(found)
+    assert summary["n"].tolist() == [1, 1]
+    for table in (found.reset_index(), found[found.columns[::-1]], pd.read_csv("numbered.csv")):
+        pd.testing.assert_frame_equal(wuglab.accuracy(table), summary)
+    assert wuglab.accuracy(pd.concat([found, found.assign(correct=False)]))["n"].tolist() == [2, 2]
+
+
 def test_plots_and_views_keep_models_apart_and_ignore_the_users_columns():
     models = {family: tiny.model(family) for family in FAMILIES}
     table = pd.DataFrame({"text": TEXTS, "condition": "a", "suite": ["x", "y"], "region_number": [1, 2]})

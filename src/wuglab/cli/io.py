@@ -76,6 +76,10 @@ def reading_options(
 
     Frame(start, others.get("chat"))
     check_pll(others.get("pll", "word"))
+    if others.get("separator") in ("\\n", "\\t"):
+        raise WuglabError(
+            "The separator is a backslash and a letter. For a line break or a tab, write $'\\n' or $'\\t'."
+        )
     columns = {}
     for pair in renamed or []:
         ours, equals, theirs = pair.partition("=")

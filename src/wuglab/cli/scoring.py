@@ -76,7 +76,11 @@ def score(
     models = io.models(model, revision)
     options |= {"out": out, "device": device, "dtype": dtype}
     if choosing:
-        listed = None if candidates is None else [name.strip() for name in candidates.split(",")]
+        listed = (
+            None
+            if candidates is None
+            else [name.strip() for name in candidates.split("," if "," in candidates else "|")]
+        )
         scores = wuglab.choose(models, table, listed, **options)
     else:
         scores = wuglab.score(models, table, by, regions=named, details=details, top=top, **options)

@@ -7,6 +7,7 @@ but shares a product of few rows badly between threads.
 
 import ctypes
 import math
+import os
 import platform
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,10 @@ def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
 
 
 product = _route()
+if product is by_onednn:
+    # It keeps a kernel for each shape that it meets. A long text meets hundreds, which fragment the heap.
+    for _setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(_setting, "64")
 
 
 class _FrozenLinear(torch.autograd.Function):

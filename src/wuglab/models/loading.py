@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,11 @@ def _cause(name: str, error: Exception) -> str:
             "its .bin weights are damaged, or hold more than tensors. They are read only by torch's "
             "weights-only loader, since a pickle can run code. Download them again, or use safetensors"
         )
-    if isinstance(error, SafetensorError | EOFError) or "PytorchStreamReader" in said or "EOF" in said:
+    if (
+        isinstance(error, SafetensorError | EOFError | struct.error)
+        or "PytorchStreamReader" in said
+        or "EOF" in said
+    ):
         return f"its weights are truncated or damaged ({said[:100]}). Download or copy them again"
     return said[:300].rstrip(".") or type(error).__name__
 
@@ -102,17 +107,38 @@ def load_network(location: Location, device: str, dtype: str, trust_remote_code:
     if any(parameter.is_meta for parameter in network.parameters()):
         raise WuglabError(f"{base.name} is too large for the GPUs' memory. Use a smaller model or more GPUs.")
     if location.base:
-        with _reading(location.name):
-            from peft import PeftModel
-
-            network = PeftModel.from_pretrained(
-                network,
-                location.name,
-                revision=location.revision and location.folder.name,
-                torch_device="cpu",
-                strict_adapter_check="error",
-            ).get_base_model()
+        network = _with_adapter(network, location)
     return network.requires_grad_(False)
+
+
+def _with_adapter(network: Any, adapter: Location) -> Any:
+    """One that was trained with added tokens holds whole embeddings, and the network is resized for them."""
+    revision = adapter.revision and adapter.folder.name
+    with _reading(adapter.name):
+        from peft import PeftModel, load_peft_weights
+
+        layers = [network.get_input_embeddings(), network.get_output_embeddings()]
+        names = [
+            next(name for name, module in network.named_modules() if module is layer) for layer in layers
+        ]
+        saved = load_peft_weights(adapter.name, device="cpu", revision=revision)
+        rows = [
+            next(
+                (len(v) for k, v in saved.items() if k.endswith((f"{n}.weight", f"{n}.base_layer.weight"))), 0
+            )
+            for n in names
+        ]
+        if max(rows) not in (0, len(layers[0].weight)):
+            if min(rows) == 0 and layers[0].weight is not layers[1].weight:
+                raise WuglabError(
+                    f"The adapter {adapter.name} adds tokens, but lacks their vectors in "
+                    f"{names[rows.index(0)]}. "
+                    "Save it with save_embedding_layers=True."
+                )
+            network.resize_token_embeddings(max(rows), mean_resizing=False)
+        return PeftModel.from_pretrained(
+            network, adapter.name, revision=revision, torch_device="cpu", strict_adapter_check="error"
+        ).get_base_model()
 
 
 def load_tokenizer(name: str, revision: str | None, trust_remote_code: bool) -> Any:

@@ -70,6 +70,7 @@ class _Choice:
                     f"{self.items.where(item.row)}: nothing comes before the candidate, so its first token "
                     "has no score. Leave the start on auto."
                 )
+        self.items.longest = max(map(len, self._candidates), default=0)
         return self._sizes
 
     def _is_open(self, item: Item) -> bool:
@@ -102,7 +103,11 @@ class _Choice:
             "ids": [(span.start, *item.text.ids[span.start : span.stop]) for item, span in zip(block, spans)],
             "open": open_,
         }
-        return pd.DataFrame(found | key_columns(block))
+        alone = "the only candidate, so its probability is 1; separate several with |"
+        flags = [
+            item.flag(more=[alone] * int(self._sizes[self.items.owners[item.row]] == 1)) for item in block
+        ]
+        return pd.DataFrame(found | key_columns(block, flags))
 
     def _continued(self, found: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
         """The share of each candidate's probability that belongs to longer candidates which begin with it."""

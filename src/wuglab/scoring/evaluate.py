@@ -118,7 +118,8 @@ def evaluate(
     counts.append(_counts(tasks))
     table = shortened(table, np.max(counts, axis=0))
     if out is not None:
-        check_fits(table, Path(out), rows=int(np.sum(counts)) * tasks[0].items.reader.variants)
+        rows = int(np.sum(counts)) * tasks[0].items.reader.variants
+        check_fits(table, out, rows=rows, longest=max(task.items.longest for task in tasks))
     parts = [_scored(tasks, first)]
     del tasks
     parts += [_scored(tasks_for(other), label) for label, other in others]

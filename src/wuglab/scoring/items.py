@@ -85,6 +85,8 @@ class Items:
         self._chats = self._each(columns.texts("chat")) if columns.named("chat") else None
         self._images = self._each(columns.images())
         self._kept: dict[int, Item] = {}
+        self.longest = 0
+        """The most characters in a word, region or candidate of the result, once a task has surveyed it."""
         columns.require_read("words")
         files = {image: row for row, image in enumerate(self._images) if isinstance(image, Path)}
         for image, row in files.items():

@@ -42,13 +42,18 @@ class Scoring:
     top: int = 0
 
     def survey(self) -> np.ndarray:
-        count = {
-            "item": lambda _: 1,
-            "token": lambda item: len(item.tokens),
-            "word": lambda item: len(self.items.words(item)),
-            "region": lambda item: len(item.regions),
-        }[self.by]
-        return np.array([count(item) for item in self.items.survey()], dtype=np.int64)
+        items, counts = self.items, []
+        for item in items.survey():
+            spans = (
+                items.words(item)
+                if self.by == "word"
+                else item.regions.values()
+                if self.by == "region"
+                else []
+            )
+            items.longest = max([items.longest, *(end - start for start, end in spans)])
+            counts.append(len(item.tokens) if self.by == "token" else len(spans) or 1)
+        return np.array(counts, dtype=np.int64)
 
     def run(self) -> pd.DataFrame:
         items = self.items

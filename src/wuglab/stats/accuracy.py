@@ -9,7 +9,7 @@ from scipy import special
 
 from wuglab.errors import WuglabError
 from wuglab.stats.intervals import clustered, groups_of, require_level
-from wuglab.stimuli.added import free_name, ours, ours_after, place_of
+from wuglab.stimuli.added import free_name, given_columns, ours, ours_after, place_of
 from wuglab.stimuli.columns import Columns, names_of
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "": np.nan}
@@ -17,34 +17,42 @@ _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0,
 
 def is_suite(table: pd.DataFrame) -> bool:
     """Whether this is a result of `suite`, and not of `score` on a table with such columns."""
-    return list(table.columns[:4]) == ["suite", "item_number", "condition", "region_number"] and (
-        "logprob" not in table and "margin" not in table
-    )
+    names = set(table.columns)
+    return {"suite", "item_number", "region_number"} <= names and not {"logprob", "margin"} & names
 
 
 def _correct(table: pd.DataFrame) -> np.ndarray:
     """1, 0, or NaN for a tie."""
     columns = Columns(table)
-    cells = [
-        "" if cell is None else str(cell).strip().lower() for cell in columns.values(ours(table, "correct"))
-    ]
+    cells = ["" if c is None else str(c).strip().lower() for c in columns.values(ours(table, "correct"))]
     for row, cell in enumerate(cells):
         if cell not in _TRUTH:
             raise WuglabError(
                 f"{columns.where(row)}: 'correct' is '{cell:.40}'. Give true, false or nothing."
             )
-    return np.array([_TRUTH[cell] for cell in cells], dtype=float)
+    correct = np.array([_TRUTH[cell] for cell in cells], dtype=float)
+    if ours(table, "correct") != "correct" and (place := place_of(table, "margin")) >= 0:
+        # Of results that were joined, only some may have had a `correct` of the user's beside ours.
+        margins = pd.to_numeric(table.iloc[:, place], errors="coerce").to_numpy(dtype=float)
+        correct = np.where(np.isnan(correct) & (np.abs(margins) > 0), margins > 0, correct)
+    return correct
 
 
 def _seeds_and_pairs(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's seed and pair, if the same pairs were scored under several seeds of learned words."""
-    seed, measured = place_of(table, "seed"), place_of(table, "n_tokens_good")
-    measured -= 2 * (measured > 1 and place_of(table, "logprob_good") == measured - 2)
-    given = 2 if is_suite(table) else seed if measured < 0 else measured
-    if given < 1 or seed < given:
+    seed, first = place_of(table, "seed"), place_of(table, "n_tokens_good")
+    first -= 2 * (first > 1 and place_of(table, "logprob_good") == first - 2)
+    if seed < 0 or (first >= 0 and not ours_after(table, "seed", "correct")):
+        return None
+    given = (
+        table[["suite", "item_number"]]
+        if is_suite(table)
+        else given_columns(table, seed if first < 0 else first)
+    )
+    if given.empty:
         return None
     seeds = pd.factorize(table.iloc[:, seed], use_na_sentinel=False)[0]
-    stimuli = pd.Series(pd.util.hash_pandas_object(table.iloc[:, :given].astype(str), index=False).to_numpy())
+    stimuli = pd.Series(pd.util.hash_pandas_object(given.astype(str), index=False).to_numpy())
     pairs = stimuli.groupby([stimuli, stimuli.groupby([stimuli, seeds]).cumcount()]).ngroup().to_numpy()
     repeated = len(set(pairs)) < len(pairs)
     return (seeds, pairs) if repeated else None
@@ -73,8 +81,10 @@ def _share(table: pd.DataFrame, level: float) -> dict[str, Any]:
 
 def _summary(table: pd.DataFrame, level: float) -> dict[str, Any]:
     if is_suite(table):
-        keys = [name for name in ("model", "seed", "suite", "item_number") if name in table]
-        return _share(table.drop_duplicates(keys), level)
+        # An item's verdict is on each of its rows, and counts where its first condition and region stand.
+        names = [name for name in ("condition", "region_number") if name in table]
+        firsts = table.groupby(["suite", "item_number"], dropna=False)[names].transform("first")
+        return _share(table[(table[names].to_numpy() == firsts.to_numpy()).all(axis=1)], level)
     found, lengths = _share(table, level), [ours(table, f"n_tokens_{side}") for side in ("good", "bad")]
     if all(name in table for name in lengths):
         equal = (table[lengths[0]] == table[lengths[1]]).to_numpy(dtype=bool)
@@ -87,6 +97,8 @@ def _summary(table: pd.DataFrame, level: float) -> dict[str, Any]:
 
 def models_in(table: pd.DataFrame) -> list[str]:
     """The column that tells the models of a result apart, in a list, if it has one."""
+    if is_suite(table):  # none of its columns is the user's
+        return ["model"] if "model" in table else []
     return ours_after(table, "model", "surprisal_raw" if place_of(table, "margin") < 0 else "margin")
 
 
@@ -99,6 +111,8 @@ def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: 
     the interval also covers the variation between seeds.
     """
     require_level(level)
+    if not isinstance(table, pd.DataFrame):
+        raise WuglabError("Give accuracy() the table that pairs() or suite() returned.")
     _correct(table)
     keys = list(dict.fromkeys([*models_in(table), *names_of(by)]))
     return pd.DataFrame(

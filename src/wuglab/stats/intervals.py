@@ -1,6 +1,6 @@
 """Intervals for means whose observations are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,8 @@ def groups_of(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[dict[str, An
     """The table's groups in order of appearance, each with its values of `by`."""
     if not by:
         return [({}, table)]
-    keys = [pd.Series(Columns(table).values(name), dtype=object).to_numpy() for name in by]
+    cells = ([c if isinstance(c, Hashable) else str(c) for c in Columns(table).values(name)] for name in by)
+    keys = [pd.Series(column, dtype=object).to_numpy() for column in cells]
     return [(dict(zip(by, key)), part) for key, part in table.groupby(keys, sort=False, dropna=False)]
 
 

@@ -29,6 +29,8 @@ def plain(name: object) -> str:
 
 def names_of(names: Any) -> list[Any]:
     """One column's name, several, or None, as a list."""
+    if isinstance(names, set | frozenset) and len(names) > 1:
+        raise WuglabError("A set has no order, so the result would vary. Give a list.")
     return (
         [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else list(names)
     )

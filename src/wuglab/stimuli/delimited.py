@@ -1,17 +1,18 @@
 """Reading CSV, TSV and a sentence a line."""
 
 import csv
+import re
 import warnings
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from wuglab.errors import WuglabError
 from wuglab.stimuli.columns import Layouts, first_layout, missing_columns
+from wuglab.stimuli.cuts import check_cuts
 from wuglab.stimuli.files import MAX_FILE_BYTES
-from wuglab.stimuli.rows import HEADER_WITHIN, Rows, blank, from_rows, likely_header, stimulus_places
+from wuglab.stimuli.rows import HEADER_WITHIN, Rows, from_rows, likely_header, stimulus_places
 
 _DELIMITERS = "\t,;|"
 _ONE_COLUMN = "\0"  # as a delimiter: nothing in a line separates
@@ -37,20 +38,18 @@ def _parse(lines: Sequence[str], first_row: int, **dialect: Any) -> Rows:
     return rows
 
 
-def _swallowed(rows: Rows, lines: Sequence[str], delimiter: str) -> int | None:
-    """The first row with a quoted cell that runs over lines which each look like a row themselves."""
-    first, header = rows[0]
-    for (number, _), (following, _) in pairwise([*rows, (first + len(lines), [])]):
-        if following - number > 1:
-            parts = [
-                line.split(delimiter) for line in lines[number - first : following - first] if line.strip()
-            ]
-            if delimiter in ("\t", _ONE_COLUMN):
-                alike = all(len(part) == len(header) for part in parts)
-            else:  # a sentence may hold commas, so the lines must be numbered too
-                alike = all(len(part) >= len(header) and part[0].isdigit() for part in parts)
-            if alike:
-                return number
+def _swallowed(rows: Rows, delimiter: str) -> tuple[int, list[str]] | None:
+    """The first row with a quoted cell that runs over lines which each look like a row, and those lines."""
+    apart = re.compile(re.escape(delimiter) + ("" if delimiter == "\t" else "(?! )"))  # as prose has none
+    for number, row in rows:
+        for place, cell in enumerate(row):
+            if "\n" in cell.strip():
+                lines = [line for line in cell.split("\n") if line.strip()]
+                crossed = lines[1:] if place else lines[:-1]
+                if delimiter == _ONE_COLUMN or all(
+                    len(apart.findall(line)) >= max(place, 1) for line in crossed
+                ):
+                    return number, crossed
     return None
 
 
@@ -68,63 +67,31 @@ def _quoted_or_typed(lines: Sequence[str], first: int, source: str, delimiter: s
             f"{source}, row {error.args[0]}: a cell starts with a double quote but is not enclosed by it. "
             f"{remedy}"
         ) from None
-    if (number := _swallowed(rows, lines, delimiter)) is not None:
-        if delimiter == "\t" or (may_be_typed and not is_table):
+    typed = delimiter == "\t" or (may_be_typed and not is_table)
+    if swallowed := _swallowed(rows, delimiter):
+        number, crossed = swallowed
+        if typed and all(line.split(delimiter)[0].strip() for line in crossed):
             return _parse(lines, first, **dialect, quoting=csv.QUOTE_NONE)
         problem = f"{source}, row {number}: a double quote opens a cell that runs over the next lines."
-        if not may_be_typed:
-            raise WuglabError(f"{problem} They look like rows. {remedy}")
-        warnings.warn(f"{problem} If they are sentences of their own, name the file .txt.", stacklevel=2)
-    elif may_be_typed and '"' not in lines[0]:
-        for number, row in rows:
-            for cell in row:
-                if f'"{cell}"' in lines[number - first] and cell and not set(cell) & set('",;\t'):
-                    warnings.warn(
-                        f"{source}, row {number}: the double quotes around a cell are taken to enclose it, "
-                        f"and are not scored. To keep them: {remedy}",
-                        stacklevel=2,
-                    )
-                    return rows
-    return rows
-
-
-def _refuse_stray_delimiter(
-    rows: Rows, lines: Sequence[str], source: str, delimiter: str, places: set[int]
-) -> None:
-    """An unquoted comma in a sentence moves its second half into the next column. That goes unseen if the
-    row's last cell is empty or left out."""
-    (first, header), *body = [(number, row) for number, row in rows if not all(map(blank, row))]
-    width = len(header)
-    longer = [number for number, row in body if len(row) > width and all(map(blank, row[width:]))]
-    unfilled = sum(len(row) < width or blank(row[width - 1]) for _, row in body)
-    ragged = any(len(row) < width for _, row in body)
-
-    def split(number: int, row: list[str], place: int) -> bool:
-        """Whether a stimulus goes on in the next cell, as far as can be told."""
-        if place + 1 >= len(row) or not row[place + 1].startswith(" ") or blank(row[place + 1]):
-            return False
-        if (
-            row[place].rstrip().endswith((".", "?", "!"))
-            or delimiter.join(row[place : place + 2]) not in lines[number - first]
+        if not may_be_typed and all(
+            re.match(rf"\d+[a-z]?{re.escape(delimiter)}\D", line) for line in crossed
         ):
-            return False
-        if len(row) > width:
-            return True
-        others_leave_last = ragged or unfilled == len(body) - 1
-        if place + 1 in places:  # a continuation may well begin with a space
-            others_leave_last &= len(body) > 1 and width - 1 not in places
-        return others_leave_last and len(row) == width and not blank(row[-1])
-
-    suspects = [number for number, row in body if any(split(number, row, place) for place in places)]
-    if len(suspects) == len(body) > 1 and not longer:  # the file's way of spacing
-        suspects = []
-    if len(longer) < len(body):
-        suspects += longer
-    if suspects:
-        raise WuglabError(
-            f"{source}, row {min(suspects)}: more cells than were meant, it seems. Put double quotes "
-            "around each cell that holds the separator, and give every row as many cells as the header."
+            raise WuglabError(f"{problem} They are numbered like rows. {remedy}")
+        warnings.warn(f"{problem} They are read as one cell. {remedy}", stacklevel=2)
+    elif typed and '"' not in lines[0]:
+        enclosed = (
+            n
+            for n, row in rows
+            for c in row
+            if c and not set(c) & set('"\t') and f'"{c}"' in lines[n - first]
         )
+        if (number := next(enclosed, 0)) > 0:
+            warnings.warn(
+                f"{source}, row {number}: the double quotes around a cell are taken to enclose it, and are "
+                f"not scored. To keep them: {remedy}",
+                stacklevel=2,
+            )
+    return rows
 
 
 def _is_header(lines: Sequence[str], filled: Sequence[int], at: int, delimiter: str, source: str) -> bool:
@@ -163,7 +130,7 @@ def read_delimited(text: str, source: str, layouts: Layouts, is_table: bool) -> 
                 rows = _quoted_or_typed(lines[i:], i + 1, source, delimiter, is_table)
                 if delimiter in ",;|":
                     places = stimulus_places(rows[0][1], layouts)
-                    _refuse_stray_delimiter(rows, lines[i:], source, delimiter, places)
+                    check_cuts(rows, lines[i:], source, delimiter, places)
                 return from_rows(rows, source)
     column = next((layout[0] for layout in layouts if len(layout) == 1), None)
     if is_table or column is None:

@@ -48,6 +48,8 @@ def _words(text: str, language: str) -> list[str]:
 
     try:
         return wordfreq.lossy_tokenize(text, language)
+    except ValueError:
+        raise WuglabError(f"'{language}' is not the code of a language. Give one such as de or zh.") from None
     except ImportError:
         raise WuglabError(
             f"Finding the words of '{language}' needs a segmenter. Install it: pip install 'wordfreq[cjk]'"
@@ -106,7 +108,7 @@ def unigram_model(
     """From the user's list if one is `given`, or else wordfreq's, checked against the named columns."""
     import wordfreq
 
-    if language is not None:
+    if language is not None and given is None:
         require_choice("language of wordfreq", language, sorted(wordfreq.available_languages()))
     code = language or "en"
     if given is None:

@@ -99,7 +99,7 @@ def contexts(columns: Columns) -> tuple[list[str], list[str]]:
 
 
 def _bare(text: str) -> str:
-    return "".join(text.casefold().split())
+    return "".join(filter(str.isalnum, text.casefold())) or text
 
 
 def _labelled_lines(lines: Mapping[int, str], source: str) -> pd.DataFrame:

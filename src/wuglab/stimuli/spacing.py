@@ -13,12 +13,17 @@ _DOUBLE, _SINGLE = '"“”„‟«»‹›', "'‘’‚‛"
 _QUOTES = _DOUBLE + _SINGLE
 
 _CLINGS_LEFT = regex.compile(
-    r"[\p{Terminal_Punctuation}\p{Pe}\p{M}%‰٪°…\u200c\u200d]|(?:['’](?:s|re|ve|ll|d|m|t)|n['’]t)\b(?!['’])",
-    regex.IGNORECASE,
+    r"[\p{Terminal_Punctuation}\p{Pe}\p{M}%‰٪°…\u200c\u200d]",
 )
-_CLINGS_RIGHT = regex.compile(r"[\p{Ps}¿¡]")
+_CLITIC = regex.compile(r"(?:['’ʼ](?:s|re|ve|ll|d|m|t)|n['’ʼ]t)(?![\w'’-])", regex.IGNORECASE)
+_NEGATED = regex.compile(
+    r"\b(?:ca|wo|ai|sha|do|does|did|is|are|was|were|ha[sd]|have|\w+ould|must|need)n$", regex.I
+)
+_SPACED_IN_FRENCH = tuple(";:?!%")
+_SPACE_ENDS_CLAUSE = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+_CLINGS_RIGHT = regex.compile(r"[\p{Ps}¿¡\u200c\u200d]")
 _ELIDED = regex.compile(  # in French, Italian and Catalan
-    r"(?<![\w'’])(?:[cdjlmnst]|\w*qu|(?:a|da|de|ne|su|que|be)ll|un|quest|sant|com|dov|cos)['’]$",
+    r"(?<![\w'’])(?:[cdjlmnst]|\w*qu|(?:a|da|de|ne|su|que|be)ll|un|quest|sant|com|dov|cos)['’ʼ]$",
     regex.IGNORECASE,
 )
 _OPEN_SINGLE = regex.compile(rf"(?<!\w)[{_SINGLE}](?=\p{{L}}|$)(?:[^{_SINGLE}]|(?<=\w)['’](?=\w))*+$")
@@ -50,13 +55,16 @@ def _in_quotation(text: str, mark: str) -> bool:
     return _OPEN_SINGLE.search(text) is not None
 
 
-def _beside_unspaced(left: str, right: str) -> Gap | None:
+def _beside_unspaced(left: str, right: str, typed: bool) -> Gap | None:
     edges = left[-4:].rstrip(_SHARED)[-1:], right[:4].lstrip(_SHARED)[:1]
     if not unspaced("".join(edges)):
         return None
-    if all(map(str.isalpha, edges)) and not all(map(unspaced, edges)):
-        other = right if unspaced(edges[0]) else left
-        return _PROBABLY_SPACE if " " in other and not unspaced(other) else _PROBABLY_NONE
+    other, edge = (right, edges[1]) if unspaced(edges[0]) else (left, edges[0])
+    if unspaced(edge) or not any(map(str.isalpha, edges)):
+        return SPACE if typed and _SPACE_ENDS_CLAUSE.search("".join(edges)) else NONE
+    phrase = " " in other and not unspaced(other)
+    if all(map(str.isalpha, edges)) or (other is left and edge in tuple(".,:;?!") and not unspaced(left)):
+        return _PROBABLY_SPACE if phrase else _PROBABLY_NONE
     return NONE
 
 
@@ -67,6 +75,10 @@ def _before_quote(left: str, right: str) -> Gap:
         return SPACE if mark not in "'’" or closed or not following.isalpha() else _PROBABLY_SPACE
     if _in_quotation(left, mark):
         return SPACE if mark == "»" and left.rpartition("«")[2][:1].isspace() else NONE
+    if mark == "”" or (
+        mark in '"“»' and left[-1] in ".?!" and not following.strip()
+    ):  # opened in another row?
+        return _PROBABLY_NONE
     if mark not in "'’":
         return SPACE
     return _PROBABLY_NONE if mark == "’" or left[-1] == "s" else _PROBABLY_SPACE
@@ -85,16 +97,33 @@ def _after_quote(left: str, right: str) -> Gap:
     return SPACE if before[-1] == "s" else _PROBABLY_SPACE
 
 
-def gap(left: str, right: str) -> Gap:
-    """One space between spaced words, and none in an unspaced script or inside punctuation that clings."""
+def gap(left: str, right: str, typed: bool) -> Gap:
+    """One space between spaced words, and none in an unspaced script or inside punctuation that clings.
+
+    A space that was `typed` at the join settles what would be a guess. Where it is dropped and could have
+    been meant, the gap is not sure.
+    """
     first, last = right[0], left[-1]
     if first.isascii() and first.isalnum() and first not in "nN" and last.isascii() and last.isalnum():
         return SPACE
-    if found := _beside_unspaced(left, right):
-        return found
+    found = _beside_unspaced(left, right, typed) or _between_spaced(left, right)
+    if typed and not found.sure:
+        return SPACE
+    if typed and found == NONE and (right.startswith(_SPACED_IN_FRENCH) or _CLITIC.match(right)):
+        return _PROBABLY_NONE
+    return found
+
+
+def _between_spaced(left: str, right: str) -> Gap:
+    first, last = right[0], left[-1]
     if _CLINGS_RIGHT.match(last) and last not in _QUOTES:
         return NONE
-    if last in _QUOTES and (after := _after_quote(left, right)) != SPACE and not _CLINGS_LEFT.match(right):
+    if clitic := _CLITIC.match(right):
+        return (
+            _PROBABLY_SPACE if clitic[0][1:] == "t" and not _NEGATED.search(left[-8:]) else NONE
+        )  # Dutch has a word 't
+    quoted = last in _QUOTES or (last == "ʼ" and _ELIDED.search(left[-12:]))
+    if quoted and (after := _after_quote(left, right)) != SPACE and not _CLINGS_LEFT.match(right):
         return after
     if regex.match(r"\.\d", right):
         return _PROBABLY_SPACE if last.isdigit() else SPACE

@@ -21,12 +21,11 @@ def _between(text: str, core: str, typed: str, doubts: list[str]) -> str:
     """What goes between the text so far and the next part, given the whitespace `typed` there."""
     if typed in _NO_BREAK and (core[0] in ";:?!»" or text[-1] == "«"):  # as French is typeset
         return typed
-    found = gap(text, core)
-    if found.sure:
-        return found.text
-    if typed:
-        return " "
-    doubts.append(f"{'a' if found.text else 'no'} space is a guess in '{text[-12:]}{found.text}{core[:12]}'")
+    found = gap(text, core, bool(typed))
+    if not found.sure:
+        doubts.append(
+            f"{'a' if found.text else 'no'} space is a guess in '{text[-12:]}{found.text}{core[:12]}'"
+        )
     return found.text
 
 
@@ -36,7 +35,7 @@ def join(
     """One text from its parts, and the span of each part in it.
 
     By default stray spaces around a part are dropped, and `spacing.gap` says what goes between parts. Where
-    that is a guess, a typed space decides, or else a note is added to `doubts`. A line break at a join stays,
+    that is a guess, a note is added to `doubts`. A line break at a join stays,
     and belongs to the later part only if it was typed there. With a `separator`, the parts are joined by it
     as they are.
     """

@@ -22,6 +22,8 @@ from wuglab.stimuli.rows import HEADER_WITHIN, Rows, blank, from_rows, likely_he
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row r="(\d+)"[^>]* hidden="(?:1|true)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_NO_RESULT = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*?(?:/>|>[^<]*</f>)</c>')
+_STRUCK = re.compile(rb'<strike(?: val="(?:1|true)")? ?/>')
 _GENERAL_WIDTH = 11  # the most characters of a number that the format General shows
 
 
@@ -39,16 +41,16 @@ def _value(cell: Any) -> Any:
     return unescape(cell.value) if isinstance(cell.value, str) else cell.value
 
 
-def _as_shown(cell: Any, formula: bool) -> Any:
+def _as_shown(cell: Any, formula: bool, uncomputed: bool) -> Any:
     """A stimulus cell's value. Raises ValueError with what is wrong, if that may not be what it shows."""
     value = _value(cell)
     if cell.data_type == "e":
         raise ValueError(
             f"holds the error {value}. Mend it; text that begins with = or - needs a ' before it"
         )
-    if formula and cell.data_type == "n" and not value:  # programs that compute nothing store nothing, or 0
+    if uncomputed or (formula and cell.data_type == "n" and not value):  # some programs store 0 for any
         raise ValueError("holds a formula with no stored result. Open the file in a spreadsheet, and save it")
-    if value is None or isinstance(value, str):
+    if value is None or (isinstance(value, str) and not re.search(r'"@|@["\\]', cell.number_format)):
         return value
     if isinstance(value, bool):
         return str(value).upper()
@@ -86,7 +88,7 @@ def _values(data: bytes, page: Any, cells: Rows, layouts: Layouts, source: str) 
     """The values of a sheet's header and of the rows below it."""
     with page._get_source() as part:
         xml = part.read()
-    formulas = set()
+    formulas, uncomputed = set(), set(map(bytes.decode, _NO_RESULT.findall(xml)))
     if _FORMULA.search(xml):
         written = _cells(_open(data, values=False)[page.title])
         formulas = {(n, i) for n, row in written for i, cell in enumerate(row) if cell.data_type == "f"}
@@ -97,7 +99,7 @@ def _values(data: bytes, page: Any, cells: Rows, layouts: Layouts, source: str) 
             formula = (number, place) in formulas
             try:
                 if place in places:
-                    values[place] = _as_shown(cell, formula)
+                    values[place] = _as_shown(cell, formula, formula and cell.coordinate in uncomputed)
                 elif formula and cell.data_type == "n" and cell.value is None:
                     lost.append(cell.coordinate)
             except ValueError as problem:
@@ -105,6 +107,15 @@ def _values(data: bytes, page: Any, cells: Rows, layouts: Layouts, source: str) 
                 raise WuglabError(f"{source}, row {number}: the cell {name} {problem}.") from None
     rows = [(number, row) for number, row in rows if not all(map(blank, row))]
     _fill_merged(rows, xml, places, source)
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    strings = b"".join(
+        archive.read(name) for name in archive.namelist() if name.endswith("sharedStrings.xml")
+    )
+    struck = (
+        c for _, row in cells[1:] for i, c in enumerate(row) if i in places and c.value and c.font.strike
+    )
+    if _STRUCK.search(strings + xml) or next(struck, None):
+        warnings.warn(f"{source} has text that is struck through. It is read like any other.", stacklevel=2)
     if lost:
         warnings.warn(
             f"{source}: the formula in {lost[0]} has no stored result, so it is read as empty.", stacklevel=2

@@ -1,11 +1,13 @@
 """Writing a table in the format that its file name asks for."""
 
+import csv
 import datetime
 import io
 import json
 import os
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +45,11 @@ def check_destination(
         raise WuglabError(f"Cannot write to {path}: it is read-only. Write to another file.")
 
 
-def check_fits(table: pd.DataFrame, path: str | Path, *, rows: int = 0, shortening: bool = False) -> None:
-    """Refuse a table that the file's format cannot hold, or could not once it has this many `rows`. With
-    `shortening`, its long cells may yet be cut."""
+def check_fits(
+    table: pd.DataFrame, path: str | Path, *, rows: int = 0, longest: int = 0, shortening: bool = False
+) -> None:
+    """Refuse a table that the file's format cannot hold, or could not once it has this many `rows` and a cell
+    of the `longest` length. With `shortening`, its long cells may yet be cut."""
     suffix = Path(path).suffix.lower()
     if suffix in (".parquet", ".jsonl") and table.columns.has_duplicates:
         raise WuglabError(
@@ -56,7 +60,9 @@ def check_fits(table: pd.DataFrame, path: str | Path, *, rows: int = 0, shorteni
         _parquet(table, path)
     if suffix != ".xlsx":
         return
-    problem = None
+    problem = (
+        f"a word, region or candidate has {longest:,} characters" if longest > _WORKBOOK_CHARACTERS else None
+    )
     if max(rows, len(table)) > _WORKBOOK_ROWS or table.shape[1] > _WORKBOOK_COLUMNS:
         problem = f"it has {max(rows, len(table)):,} rows of {table.shape[1]:,} columns"
     for name, column in table.items():
@@ -81,7 +87,9 @@ def as_text(table: pd.DataFrame, separator: str = ",") -> str:
     for place, (_, column) in enumerate(table.items()):
         if pd.api.types.infer_dtype(column) == "boolean":
             table.isetitem(place, column.map({True: "TRUE", False: "FALSE"}))
-    return table.to_csv(index=False, sep=separator, lineterminator="\n")
+    write = partial(table.to_csv, index=False, sep=separator, lineterminator="\n")
+    # csv leaves a carriage return unquoted, and any reader would then end the row at it.
+    return write(quoting=csv.QUOTE_NONNUMERIC) if "\r" in (text := write()) else text
 
 
 def as_bytes(table: pd.DataFrame, path: Path) -> bytes:
@@ -93,7 +101,8 @@ def as_bytes(table: pd.DataFrame, path: Path) -> bytes:
         case ".parquet":
             return _parquet(table, path)
         case ".jsonl":
-            records = table.astype(object).where(table.notna(), None).to_dict("records")
+            cells = table.astype(object).where(table.notna(), None)
+            records = cells.set_axis(list(map(str, table.columns)), axis=1).to_dict("records")
             return "".join(json.dumps(r, ensure_ascii=False, default=str) + "\n" for r in records).encode()
         case suffix:
             return as_text(table, "\t" if suffix == ".tsv" else ",").encode()
@@ -105,6 +114,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
     The index is written only if it has a name, as the keys of a `groupby` do.
     """
     check_destination(Path(path))
+    table = pd.DataFrame(table)
     named = [name for name in table.index.names if name is not None and name not in table.columns]
     save_bytes(path, as_bytes(table.reset_index(named) if named else table, Path(path)))
 
