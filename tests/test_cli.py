@@ -124,6 +124,8 @@ def test_check_shows_tokens_and_flags(cli, saved):
         ("score empty.csv -m ./absent --by region", "Name the columns that hold the regions"),
         ("score empty.csv -m ./absent --top 3", "Score by token"),
         ("pairs pairs.csv -m MODEL --words pairs.csv", "Cannot read words"),
+        ("check wug --start none", "--start is for a file of stimuli"),
+        ("run wug --set seeds=2 --set seeds=3", "given twice"),
         ("run wugg", "Did you mean 'wug'"),
         ("run wug --set seed=3", "unknown key 'seed'. Did you mean 'seeds'"),
         ("run wug --set vision.image=3", "unknown key 'vision.image'. Did you mean 'images'"),

@@ -156,6 +156,14 @@ def test_each_route_for_products_gives_the_same_values_and_gradients(route, monk
     assert_matches_plain(tiny.model("gpt2"), [(20, 21, 22), (20, 21, 20, 22)])
 
 
+def test_rounding_up_the_rows_that_are_read_changes_nothing(monkeypatch):
+    monkeypatch.setattr(kernels, "_ROUND_ROWS", 2)
+    model, prefixes = tiny.model("llama"), [f"The{word} goat" for word in tiny.corpus()[:41]]
+    found = wuglab.score(model, {"prefix": prefixes, "continuation": ["is"] * 41})["logprob"]
+    expected = [tiny.plain_tokens(model, tiny.ids_of(model, prefix + " is"))[-1] for prefix in prefixes]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_slabs_change_nothing(monkeypatch):
     monkeypatch.setattr(stream, "_SLAB_TOKENS", 6)
     model = tiny.model("llama")

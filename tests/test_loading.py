@@ -245,16 +245,18 @@ def test_a_model_with_an_added_token_needs_its_tokenizer(saved):
 
 def test_a_network_that_is_trained_between_calls_is_scored_as_it_now_is(images):
     model, rows = tiny.fresh("idefics3"), {"sentence": TEXTS, "image": [images[0]] * 2}
-    pairs = wuglab.counterfactuals(model, *({"a": [a], "label": [b]} for a, b in ("xy", "zw")), ["a"])
+    sides = [{"a": [a], "label": [b]} for a, b in ("xy", "zw")]
+    pairs = wuglab.counterfactuals(model, *sides, ["a"])
     direction = wuglab.fit(pairs, wuglab.Site(0, "a"), "whole")
-    before = wuglab.score(model, rows), wuglab.intervene(pairs, direction)
+    before = wuglab.score(model, rows)["logprob"]
     with torch.no_grad():
         model.blocks[1].self_attn.v_proj.weight.mul_(3)
     again = wuglab.load(copy.deepcopy(model.network), processor=model.tokens.pictures.processor)
-    np.testing.assert_allclose(
-        wuglab.score(model, rows)["logprob"], wuglab.score(again, rows)["logprob"], atol=1e-4
-    )
-    assert not np.allclose(wuglab.intervene(pairs, direction)["odds"], before[1]["odds"], atol=1e-3)
+    after = wuglab.score(model, rows)["logprob"]
+    assert not np.allclose(before, after, atol=1e-2)
+    np.testing.assert_allclose(after, wuglab.score(again, rows)["logprob"], atol=1e-4)
+    fresh = wuglab.counterfactuals(again, *sides, ["a"])
+    np.testing.assert_allclose(*(wuglab.intervene(p, direction)["odds"] for p in (pairs, fresh)), atol=1e-4)
 
 
 PIECES = [

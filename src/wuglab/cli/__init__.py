@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from wuglab import __version__, progress
-from wuglab.cli import check, scoring, studies
+from wuglab.cli import check, pairs, scoring, studies
 from wuglab.errors import WuglabError
 
 
@@ -35,7 +35,7 @@ app = typer.Typer(
 for command in (
     studies.demo,
     scoring.score,
-    scoring.pairs,
+    pairs.pairs,
     scoring.suite,
     studies.run,
     studies.new,

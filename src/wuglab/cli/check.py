@@ -11,6 +11,13 @@ from wuglab.cli.studies import Models, Settings
 from wuglab.errors import WuglabError
 
 
+def _refuse_file_options(context: Context) -> None:
+    for option in context.command.params:
+        given = context.params[option.name or ""] not in (option.default, None, (), [])
+        if given and option.name not in ("target", "model", "settings"):
+            raise WuglabError(f"{option.opts[0]} is for a file of stimuli. A study is changed with --set.")
+
+
 def check(
     context: Context,
     target: Annotated[str, Argument(metavar="STUDY|FILE", help="A study, or a file of stimuli.")],
@@ -42,13 +49,7 @@ def check(
     ):
         from wuglab.study.preview import preview
 
-        for option in context.command.params:
-            if option.name not in ("target", "model", "settings") and context.params[
-                option.name or ""
-            ] not in (option.default, None, (), []):
-                raise WuglabError(
-                    f"{option.opts[0]} is for a file of stimuli. A study is changed with --set."
-                )
+        _refuse_file_options(context)
         study = load_study(target, with_models(parse_settings(settings or []), model))
         print(*preview(study, bool(model)), sep="\n")
         return

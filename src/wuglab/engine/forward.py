@@ -13,6 +13,7 @@ from torch import Tensor
 
 from wuglab.engine import hooks
 from wuglab.engine.head import Vectors
+from wuglab.engine.kernels import rounded_up
 from wuglab.engine.layout import Layout
 from wuglab.engine.model import Model, Point
 
@@ -86,7 +87,7 @@ class Pass:
         """A module that takes each token alone, run on some of them. The others get zeros."""
         if grid.shape[:2] != self.layout.tokens.shape:  # a model that feeds it in chunks
             return own(grid)
-        values = own(grid.flatten(0, 1)[places.to(grid.device)][None])[0]
+        values = own(grid.flatten(0, 1)[rounded_up(places).to(grid.device)][None])[0, : len(places)]
         whole = values.new_zeros(*grid.shape[:2], values.shape[1])
         whole.flatten(0, 1)[places.to(values.device)] = values
         return whole

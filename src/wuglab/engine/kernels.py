@@ -7,7 +7,6 @@ but shares a product of few rows badly between threads.
 
 import ctypes
 import math
-import os
 import platform
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +19,7 @@ from transformers.pytorch_utils import Conv1D
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _FEW_ROWS, _LEAST_PART = 640, 128
+_ROUND_ROWS = 32
 _SLOPE = torch.tensor(math.sqrt(8 / math.pi))
 
 
@@ -46,10 +46,6 @@ def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
 
 
 product = _route()
-if product is by_onednn:
-    # It keeps a kernel for each shape that it meets. A long text meets hundreds, which fragment the heap.
-    for _setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(_setting, "64")
 
 
 class _FrozenLinear(torch.autograd.Function):
@@ -75,6 +71,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return product(x, weight, bias)
     weight, bias = weight.detach(), bias if bias is None else bias.detach()
     return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else product(x, weight, bias)
+
+
+def rounded_up(index: Tensor) -> Tensor:
+    """A long index of rows, with its last repeated to a round length. oneDNN keeps a kernel for each shape
+    that it meets, and the hundreds of a long text would fragment the heap."""
+    more = -len(index) % _ROUND_ROWS if len(index) > 16 * _ROUND_ROWS else 0
+    return torch.cat([index, index[-1:].expand(more)]) if more else index
 
 
 def _gelu(x: Tensor) -> Tensor:

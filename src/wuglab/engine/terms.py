@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from wuglab.engine.head import Vectors
+from wuglab.engine.kernels import rounded_up
 from wuglab.engine.model import Model
 from wuglab.engine.queries import BOUNDARY, WORD_END, Query
 
@@ -87,7 +88,7 @@ class Sums:
         full, back = torch.cat([norm_at, at[of_set]]).unique(return_inverse=True)
         norms = states.new_zeros(0)
         if len(full):
-            masses = head.log_masses(states[full], self._sets)[back]
+            masses = head.log_masses(states[rounded_up(full)], self._sets)[back]
             norms = masses[: len(norm_at), 0]
             logits = logits.index_put(
                 (of_set,), masses[len(norm_at) :].gather(1, -target[of_set, None])[:, 0]

@@ -1,6 +1,7 @@
 """Minimal pairs."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -135,6 +136,6 @@ def pairs(
         lambda reader: [
             Comparison(reader, columns, None if margin_only else measure, unigrams) for columns in tables
         ],
-        [columns.source for columns in tables],
+        [*(columns.source for columns in tables), *[frequencies] * isinstance(frequencies, str | Path)],
         **options,
     )
