@@ -13,9 +13,8 @@ def wuglab_scorer(model, work):
 
     loaded = wuglab.load(model, device="cpu")
     if work in ("pairs", "margins"):
-        return lambda table, _: wuglab.pairs(loaded, table, margin_only=work == "margins")[
-            "margin"
-        ].to_numpy()
+        options = {"margin_only": True} if work == "margins" else {}
+        return lambda table, _: wuglab.pairs(loaded, table, **options)["margin"].to_numpy()
     return lambda table, _: wuglab.score(loaded, table, "word" if work == "words" else "item")[
         "logprob"
     ].to_numpy()
