@@ -13,7 +13,7 @@ import wuglab
 from wuglab.interventions.das import batches, warmed_up
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
-from wuglab.interventions.methods import settings_for
+from wuglab.interventions.methods import method_named
 from wuglab.probing.directions import fit_direction, random_basis
 
 RATE, BATCH = 5e-3, 4
@@ -29,7 +29,8 @@ def wuglab_sweep(model, methods, steps, train, test):
         )
         sites = [wuglab.Site(*place) for place in places]
         settings = {"steps": steps, "batch": BATCH, "rate": RATE, "c": 1e-3}
-        found = [wuglab.fit(training, sites, method, **settings_for(method, settings)) for method in methods]
+        taken = {m: {k: v for k, v in settings.items() if k in method_named(m).settings} for m in methods}
+        found = [wuglab.fit(training, sites, method, **taken[method]) for method in methods]
         before, after = effects(
             testing, [Intervention([d]) for directions in zip(*found) for d in directions]
         )

@@ -1,89 +1,176 @@
-"""`fit`: finding a direction at a site, by any method."""
+"""The methods that find a direction at a site. Naming one does not import torch."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from inspect import signature
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from wuglab.engine.modes import exact
-from wuglab.errors import WuglabError, require_choice, require_whole_number
-from wuglab.interventions.attribution import attribute, circuit, top_units
-from wuglab.interventions.counterfactuals import Counterfactuals
-from wuglab.interventions.das import das
-from wuglab.interventions.edits import sites_of
-from wuglab.probing.directions import FITTERS, fit_direction, random_basis
+from wuglab.errors import WuglabError
+from wuglab.probing.directions import fit_direction, random_basis
+from wuglab.registry import Registry
 from wuglab.store.values import Direction, Site
 
-METHODS = ("das", *FITTERS, "atp", "whole", "random")
-_TAKEN_BY = {"rank": ["das", "random"], "c": ["probe"], "top": ["atp"]} | {
-    name: ["das"] for name in ("steps", "batch", "rate")
-}
+if TYPE_CHECKING:
+    from wuglab.interventions.counterfactuals import Counterfactuals
 
 
-def settings_for(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `fit`'s settings that a method takes."""
-    return {name: value for name, value in settings.items() if method in _TAKEN_BY.get(name, METHODS)}
+@dataclass(frozen=True)
+class FitSettings:
+    """The settings of `wuglab.fit`, as a method receives them."""
+
+    rank: int = 1
+    steps: int = 100
+    batch: int = 4
+    rate: float = 5e-3
+    c: float = 1.0
+    top: int = 128
+    seed: int = 0
 
 
-def _oriented(direction: Direction, basis: np.ndarray, x: np.ndarray, y: np.ndarray) -> Direction:
-    """Pointing to the second class. A random direction keeps its chance sign, and takes the full distance
-    between the class means as its gap, so that it pushes as hard as they do."""
-    distance = 0.0
-    if len(basis) == 1 and y.any() and not y.all():
-        between = x[y].mean(0) - x[~y].mean(0)
-        distance = float(np.linalg.norm(between) if direction.method == "random" else between @ basis[0])
-    return replace(direction, basis=basis if distance >= 0 else -basis, gap=abs(distance))
+class Method:
+    """A way to find a direction. Subclass it and write `vector`, or `directions` for full control. Then name
+    it as `package:Name`, in `wuglab.fit` or among a study's `methods`.
 
-
-@exact
-def fit(
-    pairs: Counterfactuals,
-    site: Site | Sequence[Site],
-    method: str = "das",
-    *,
-    rank: int = 1,
-    steps: int = 100,
-    batch: int = 4,
-    rate: float = 5e-3,
-    c: float = 1.0,
-    top: int = 128,
-    seed: int = 0,
-) -> Any:
-    """A direction for a site, or a list of them for a list of sites.
-
-    `das` takes `rank`, `steps`, `batch` and `rate`; `random` takes `rank`; and `probe` takes `c`, the inverse
-    strength of its penalty. `atp` always gives a list, to apply together: the `top` units over all the sites.
-    A setting that the method does not take is refused.
+    Attributes:
+        version: Raise it when the method's results change, so that runs compute them again.
+        settings: Those of `FitSettings` that the method reads. Any method may read `seed`.
+        edit: How the analysis `mechanisms` applies the direction: by `interchange`, or as a push (`add`).
+        control: Whether it is only a baseline, on which no finding rests.
+        trained: Whether it learns from the labels, so that a control task needs a fit of its own.
+        joint: Whether its directions for all the sites are applied together, as one circuit.
     """
-    require_choice("method", method, METHODS)
-    given = {"rank": rank, "steps": steps, "batch": batch, "rate": rate, "c": c, "top": top}
-    for name, value in given.items():
-        if name not in settings_for(method, given) and value != signature(fit).parameters[name].default:
-            raise WuglabError(
-                f"'{method}' has no {name} to choose. Use {' or '.join(map(repr, _TAKEN_BY[name]))}."
-            )
-    for name in ("rank", "steps", "batch", "top"):
-        require_whole_number(name, given[name], 1)
-    require_whole_number("seed", seed, 0)
-    if not (rate > 0 and c > 0):
-        raise WuglabError("rate and c must be above 0.")
-    model = pairs.model
-    sites = [replace(each, layer=model.layer(each.layer)) for each in sites_of(site)]
-    if method == "atp":
-        return circuit(model, sites, top_units(attribute(pairs, sites), top))
-    if method in FITTERS:
+
+    version: ClassVar[int] = 1
+    settings: ClassVar[tuple[str, ...]] = ()
+    edit: ClassVar[Literal["interchange", "add"]] = "interchange"
+    control: ClassVar[bool] = False
+    trained: ClassVar[bool] = False
+    joint: ClassVar[bool] = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def vector(self, activations: np.ndarray, second: np.ndarray, settings: FitSettings) -> np.ndarray:
+        """A direction `[width]`, of any length and sign, from `activations` `[texts, width]` and whether
+        each text is of the `second` class."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method `vector` or `directions`.")
+
+    def directions(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        """A direction for each site."""
         pairs.is_second(0)  # refuses anything but two classes
-    bases = das(pairs, sites, rank, steps, batch, rate, seed) if method == "das" else []
-    found, fingerprint = [], model.fingerprint
-    for index, (each, (x, y)) in enumerate(zip(sites, pairs.activations(sites))):
-        direction = Direction(method, each, model.name, fingerprint, classes=pairs.classes)
-        if method == "das":
-            direction = _oriented(direction, bases[index], x, y)
-        elif method == "random":
-            direction = _oriented(direction, random_basis(rank, x.shape[1], seed, each.layer), x, y)
-        elif method != "whole":
-            direction = _oriented(direction, fit_direction(method, x, y, seed, c)[None], x, y)
-        found.append(direction)
-    return found[0] if isinstance(site, Site) else found
+        found = []
+        for site, (x, y) in zip(sites, pairs.activations(sites)):
+            vector = np.asarray(self.vector(x, y, settings), dtype=np.float32)
+            if vector.shape != x.shape[1:] or not 0 < (length := np.linalg.norm(vector)) < np.inf:
+                raise WuglabError(
+                    f"'{self.name}' gave no direction at layer {site.layer}, region '{site.region}'. It must "
+                    f"give {x.shape[1]} finite numbers that are not all 0."
+                )
+            found.append(self._oriented(pairs, site, vector[None] / length, x, y))
+        return found
+
+    def _whole(self, pairs: "Counterfactuals", site: Site) -> Direction:
+        return Direction(self.name, site, pairs.model.name, pairs.model.fingerprint, classes=pairs.classes)
+
+    def _gap(self, between: np.ndarray, unit: np.ndarray) -> float:
+        return float(between @ unit)
+
+    def _oriented(
+        self, pairs: "Counterfactuals", site: Site, basis: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> Direction:
+        """Pointing to the second class."""
+        classed = len(basis) == 1 and y.any() and not y.all()
+        gap = self._gap(x[y].mean(0) - x[~y].mean(0), basis[0]) if classed else 0.0
+        return replace(self._whole(pairs, site), basis=basis if gap >= 0 else -basis, gap=abs(gap))
+
+
+class Linear(Method):
+    """One of the fitters in `wuglab.probing`, by its name."""
+
+    edit = "add"
+
+    def vector(self, activations: np.ndarray, second: np.ndarray, settings: FitSettings) -> np.ndarray:
+        return fit_direction(self.name, activations, second, settings.seed, settings.c)
+
+
+class Probe(Linear):
+    settings = ("c",)
+
+
+class DistributedAlignmentSearch(Method):
+    settings = ("rank", "steps", "batch", "rate")
+    trained = True
+
+    def directions(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        from wuglab.interventions.das import das
+
+        bases = das(pairs, sites, settings.rank, settings.steps, settings.batch, settings.rate, settings.seed)
+        found = zip(sites, bases, pairs.activations(sites))
+        return [self._oriented(pairs, site, basis, x, y) for site, basis, (x, y) in found]
+
+
+class AttributionPatching(Method):
+    settings = ("top",)
+    joint = True
+
+    def directions(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        from wuglab.interventions.attribution import attribute, circuit, top_units
+
+        return circuit(pairs.model, sites, top_units(attribute(pairs, sites), settings.top))
+
+
+class WholeVector(Method):
+    control = True
+
+    def directions(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        pairs.activations(sites)  # refuses a site that the model or the texts lack
+        return [self._whole(pairs, site) for site in sites]
+
+
+class RandomSubspace(Method):
+    """It keeps its chance sign, and takes the full distance between the class means as its gap, so that it
+    pushes as hard as they do."""
+
+    settings = ("rank",)
+    edit = "add"
+    control = True
+
+    def _gap(self, between: np.ndarray, unit: np.ndarray) -> float:
+        return float(np.linalg.norm(between))
+
+    def directions(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        return [
+            self._oriented(
+                pairs, site, random_basis(settings.rank, x.shape[1], settings.seed, site.layer), x, y
+            )
+            for site, (x, y) in zip(sites, pairs.activations(sites))
+        ]
+
+
+_BUNDLED = {
+    "das": "DistributedAlignmentSearch",
+    "diffmean": "Linear",
+    "probe": "Probe",
+    "pca": "Linear",
+    "kmeans": "Linear",
+    "lda": "Linear",
+    "atp": "AttributionPatching",
+    "whole": "WholeVector",
+    "random": "RandomSubspace",
+}
+METHODS = Registry("method", Method, {name: f"{__name__}:{kind}" for name, kind in _BUNDLED.items()})
+
+
+def method_named(name: str) -> Method:
+    return METHODS.find(str(name))(name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,14 @@ from scipy import special
 from wuglab.errors import WuglabError
 from wuglab.stimuli.added import free_name
 from wuglab.stimuli.columns import Columns, names_of
+
+
+class Interval(NamedTuple):
+    """An estimate, and the bounds of its confidence interval."""
+
+    mean: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,14 @@ class Estimate:
     def bounds(self, level: float = 0.95) -> tuple[float, float]:
         half = special.stdtrit(self.df, (1 + level) / 2) * self.se
         return self.mean - half, self.mean + half
+
+    def interval(self, level: float = 0.95) -> Interval:
+        return Interval(self.mean, *self.bounds(level))
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a true mean of 0."""
+        return float(2 * special.stdtr(self.df, -abs(self.mean) / self.se)) if self.se > 0 else np.nan
 
     def row(self, level: float = 0.95) -> dict[str, float]:
         """As in a row of `interval`."""
@@ -55,6 +71,11 @@ def clustered(values: Any, clusters: Sequence[Any] = ()) -> Estimate:
     total = sum(variances)
     df = 1 / sum((v / total) ** 2 / d for v, d in zip(variances, dfs)) if total else min(dfs)
     return Estimate(values.mean(), np.sqrt(total), df)
+
+
+def share(values: Any, clusters: Sequence[Any] = (), level: float = 0.95) -> Interval:
+    """The mean of values from 0 to 1, such as whether each item is right, with an interval in that range."""
+    return Interval(*np.clip(clustered(values, clusters).interval(level), 0, 1))
 
 
 def require_level(level: float) -> None:

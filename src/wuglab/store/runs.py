@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from wuglab.errors import WuglabError
 from wuglab.store.atomic import PARTIAL, discard, write_bytes
+from wuglab.store.results import has_result
 from wuglab.store.tables import as_bytes
 from wuglab.store.values import FORMAT, check_format
 
@@ -41,7 +42,7 @@ class RunFolder:
         return self.path / "jobs" / identity
 
     def has_result(self, identity: str) -> bool:
-        return self.job(identity).is_dir()
+        return has_result(self.job(identity))
 
     def manifest(self) -> dict[str, Any] | None:
         """None if the folder holds no run."""

@@ -9,7 +9,8 @@ from wuglab.engine.model import Model
 from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
-from wuglab.interventions.methods import fit, settings_for
+from wuglab.interventions.fitting import fit
+from wuglab.interventions.methods import method_named
 from wuglab.models.tokens import Tokens
 from wuglab.stimuli.causalgym import CLASS, LABEL, Task
 from wuglab.store.results import Result
@@ -89,3 +90,7 @@ def plan(study: Spec, subject: Subject) -> list[Job]:
         )
         for name, task in study.tasks.items()
     ]
+
+
+def settings_for(method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in settings.items() if k in (*method_named(method).settings, "seed")}

@@ -13,7 +13,8 @@ from wuglab.interventions.attribution import attribute, circuit, top_units
 from wuglab.interventions.counterfactuals import Counterfactuals, counterfactuals
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
-from wuglab.interventions.methods import fit, settings_for
+from wuglab.interventions.fitting import fit
+from wuglab.interventions.methods import method_named
 from wuglab.probing.directions import FITTERS, PAPER_PUSH
 from wuglab.stimuli.templates import Split, fill, regions_of
 from wuglab.store.results import Result
@@ -186,3 +187,7 @@ def compare_components(model: Model, protocol: Protocol, fitted: Result, **learn
     circuits = [protocol.circuit(model, fitted, *key) for key in keys]
     table = pd.DataFrame(keys, columns=["component", "top"])
     return {"attribution_by_item": protocol.odds(pairs, list(learned) or ["real"], table, circuits)}
+
+
+def settings_for(method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in settings.items() if k in (*method_named(method).settings, "seed")}
