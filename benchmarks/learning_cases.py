@@ -22,7 +22,7 @@ RECIPE = wuglab.Recipe(batch=0, rate=1e-3, epochs=EPOCHS)
 
 
 def _exposures():
-    study = load_study("wug", {"recipe": "paper"})
+    study = load_study("wug", {"recipe": "paper"}).stimuli
     images = [[draw("creatures", counts, n) for n in range(5)] for counts in ([1], [2, 3, 4])]
     rows = [
         (caption, image)

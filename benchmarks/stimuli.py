@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from wuglab.sources.contrast import minimal_pairs
+from wuglab.sources.items import with_fixed_opposite
 from wuglab.study.files import load_study
 
 REGIONS = ["opening", "subject", "prep", "the", "attractor"]
@@ -50,20 +52,13 @@ def datives(count):
 
 def agreement(count):
     """The wug study's items, at every number of attractors, in random order."""
-    study = load_study("wug")
-    design, each = study.design, max(count // 5, 700)
-    rows = [
-        design.pair(template.text, item, level)
-        for template in study.templates
-        for item in design.draw(template.text, design.lists("test"), each)
-        for level in (0, 1)
-    ]
-    return pd.DataFrame(rows, columns=["sentence_good", "sentence_bad"]).sample(count, random_state=0)
+    sets = load_study("wug", {"pool": max(count // 5, 700)}).stimuli.item_sets(None)
+    return pd.concat(map(minimal_pairs, sets), ignore_index=True).sample(count, random_state=0)
 
 
 def scope(count):
     """The scope study's English sentences, each with its two continuations."""
-    study = load_study("scope")
+    study = load_study("scope").stimuli
     english, rows = study.language_files["en"], []
     for item in study.item_table().to_dict("records"):
         for construction in study.inverse:
@@ -88,15 +83,9 @@ def sentences(count, folder):
 
 def agreement_pairs(count, split):
     """Bases and sources whose subjects differ in number, for interventions."""
-    study = load_study("wug")
-    design, template = study.design, study.templates[1].text
-    items = design.draw(template, design.lists(split), count)
-    sides = []
-    for level in (0, 1):
-        forms = [design.forms(item, level, others=n % 2) for n, item in enumerate(items)]
-        rows = [
-            (f"The {f['adjective']}", f["subject"], f["prep1"], "the", f["attractor1"], ("is", "are")[level])
-            for f in forms
-        ]
-        sides.append(pd.DataFrame(rows, columns=[*REGIONS, "label"]))
-    return sides
+    items = with_fixed_opposite(load_study("wug", {"pool": count}).stimuli.item_sets(None, split)[1])
+    texts = items.texts.assign(
+        The=items.texts["The"] + items.texts["adjective"], verb=["is", "are"] * (len(items) // 2)
+    )
+    table = texts.drop(columns="adjective").map(str.strip).set_axis([*REGIONS, "label"], axis=1)
+    return [table[level::2].reset_index(drop=True) for level in (0, 1)]

@@ -1,7 +1,5 @@
 """Small settings for the bundled studies, and reading what they wrote."""
 
-import html
-import re
 import sys
 from pathlib import Path
 
@@ -58,7 +56,12 @@ def tables(folder):
 
 
 def findings(folder):
-    return [
-        html.unescape(text)
-        for text in re.findall("<li>(.*?)</li>", Path(folder, "report.html").read_text("utf-8"))
-    ]
+    """The run's findings by their questions, of one model."""
+    return table(folder, "findings").fillna({"failed_checks": ""}).set_index("question")
+
+
+def planned(study, model):
+    """The jobs of a study, for the model in a folder."""
+    from wuglab.study import planning
+
+    return planning.plan([planning.context_for(study, planning.describe(study.setup, model))])

@@ -129,7 +129,7 @@ def test_check_shows_tokens_and_flags(cli, saved):
         ("run wugg", "Did you mean 'wug'"),
         ("run wug --set seed=3", "unknown key 'seed'. Did you mean 'seeds'"),
         ("run wug --set vision.image=3", "unknown key 'vision.image'. Did you mean 'images'"),
-        ("run wug --set learning.rat=3", "unknown key 'rat'"),
+        ("run wug --set learning.rat=3", "unknown key 'learning.rat'. Did you mean 'rate'"),
         ("run wug --set seeds=many", "'seeds' is 'many'"),
         ("run wug --set seeds", "KEY=VALUE"),
         (

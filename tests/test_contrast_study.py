@@ -9,6 +9,8 @@ import tiny
 from studies import QUICK, SMALL, findings, table
 
 import wuglab
+from wuglab.sources.contrast import minimal_pairs
+from wuglab.sources.items import with_new_words
 from wuglab.stimuli.drawing import draw
 from wuglab.study.files import load_study
 
@@ -49,7 +51,8 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
         f"{name}.{kind}" for name in figures for kind in ("png", "pdf")
     }
     assert "http" not in (whole / "report.html").read_text("utf-8").split("<h1>")[0]
-    assert any("for a random direction" in text for text in findings(whole))
+    assert {"learned_vision", "moved_language", "direction_real", "cues_differ"} < set(findings(whole).index)
+    assert "yes" not in set(findings(whole)["verdict"])
     assert {file.suffix for file in whole.rglob("[!.]*.*")} == {
         ".html",
         ".json",
@@ -78,19 +81,13 @@ def test_qwen3_vl_loads_from_files_that_name_its_video_and_fast_image_processors
 
 
 def test_its_numbers_follow_from_its_saved_words(whole, saved):
-    model, study = wuglab.load(saved("qwen3_vl")), load_study("wug", SMALL)
+    model, study = wuglab.load(saved("qwen3_vl")), load_study("wug", SMALL).stimuli
     words, start = (
         wuglab.load_words(next(whole.glob(f"artifacts/*/words-{name}.safetensors"))).select(1)
         for name in ("vision", "untrained")
     )
-    template = study.templates[2].text
-    items = study.design.draw(template, study.design.lists("test"), 12)[4:8]
-    pairs = [
-        study.design.pair(template, item, level, words.names[level]) for item in items for level in (0, 1)
-    ]
-    margins = wuglab.pairs(
-        model, pd.DataFrame(pairs, columns=["sentence_good", "sentence_bad"]), words=words, chat=study.chat
-    )["margin"].to_numpy()
+    pairs = minimal_pairs(with_new_words(study.item_sets(None)[2], words.names))[8:16]
+    margins = wuglab.pairs(model, pairs, words=words, chat=study.chat)["margin"].to_numpy()
     (row,) = (
         table(whole, "accuracy").query("condition == 'vision' and seed == 1 and attractors == 2").itertuples()
     )
@@ -113,13 +110,8 @@ def test_its_numbers_follow_from_its_saved_words(whole, saved):
 
 
 def test_at_the_last_layer_swapping_the_whole_vector_gives_the_sources_preference(whole, saved):
-    study = load_study("wug", SMALL)
-    design, template = study.design, study.templates[0].text
-    items = design.draw(template, design.lists("test"), 12)
-    pairs = pd.DataFrame(
-        [design.pair(template, item, level) for item in items for level in (0, 1)],
-        columns=["sentence_good", "sentence_bad"],
-    )
+    study = load_study("wug", SMALL).stimuli
+    pairs = minimal_pairs(study.item_sets(None)[0])
     expected = (
         wuglab.pairs(wuglab.load(saved("qwen3_vl")), pairs, chat=study.chat)["margin"]
         .to_numpy()
@@ -224,12 +216,13 @@ def test_untied_embeddings_learn_number_on_pythia(tmp_path, undrawn):
         .min()
         >= 0.85
     )
-    assert findings(tmp_path)[0].startswith("The new words learned their number from text.")
+    assert findings(tmp_path)["verdict"].to_dict() == {"learned_language": "yes", "real_words": "yes"}
 
 
 def test_a_random_model_gives_a_null_report(saved, tmp_path, undrawn):
     wuglab.run("wug", model=saved("llama"), settings=QUICK | {"seeds": 8, "items": 12}, out=tmp_path)
-    assert findings(tmp_path)[0].startswith("There is no reliable evidence")
+    assert "positive_control" in findings(tmp_path)["failed_checks"]["learned_language"]
+    assert findings(tmp_path)["verdict"]["learned_language"] == "cannot tell"
 
 
 def test_causalgym_reads_a_file_of_tasks(saved, tmp_path):

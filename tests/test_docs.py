@@ -35,7 +35,7 @@ def test_a_pages_examples_run(page, cli):
                 assert (program, status) == ("wuglab", 0), errors
     if page.name == "writing-a-study.md":
         assert table("animacy-run", "accuracy")["seed"].nunique() == 12
-        assert "their animacy from text" in findings("animacy-run")[0]
+        assert findings("animacy-run")["verdict"]["learned_language"] == "yes"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -16,7 +16,6 @@ import wuglab
 from wuglab import WuglabError
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.formula import parse
-from wuglab.study.contrast.spec import samples as study_samples
 from wuglab.study.files import load_study, parse_settings
 
 
@@ -275,10 +274,10 @@ def test_any_formula_has_a_value_or_a_message(text):
     )
 )
 def test_any_template_gives_sentences_or_a_message(middle):
-    usual = load_study("gender")
+    usual = load_study("gender").stimuli
     text = f"{{{usual.contrast.slot}}}{middle}{{{usual.contrast.target}}}"
     with contextlib.suppress(WuglabError), warnings.catch_warnings(record=True, action="always") as said:
-        for sample in study_samples(load_study("gender", {"templates": [{"text": text}]})):
+        for sample in load_study("gender", {"templates": [{"text": text}]}).stimuli.examples():
             assert sample.text.strip()
             assert not set(sample.text) & set("{}") or "part of no slot" in str(said[0].message)
 
@@ -286,6 +285,7 @@ def test_any_template_gives_sentences_or_a_message(middle):
 KEYS = made_of(
     *("seeds", "kind", "model", "title", "words", "anchors", "lexicon", "vision", "pictures", "sg", "folder"),
     *("languages", "script", "templates", "tasks", "learning", "rate", "contrast", "levels", "slurm", "cues"),
+    *("analyses", "table", "factors", "effects", "contrasts", "critical", "mechanisms", "methods", "recipe"),
     *("extends", "names", "language", "sentences", ".", ".", "."),
     most=4,
 )
@@ -310,4 +310,4 @@ VALUES = made_of(
 @given(st.sampled_from(["wug", "gender", "scope", "causalgym"]), KEYS, VALUES)
 def test_any_setting_gives_a_study_or_a_message(name, key, value):
     with contextlib.suppress(WuglabError):
-        assert load_study(name, parse_settings([f"{key}={value}"])).model
+        assert load_study(name, parse_settings([f"{key}={value}"])).setup.model

@@ -12,14 +12,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from studies import QUICK, as_options, command, findings, table, tables
+from studies import QUICK, as_options, command, findings, planned, table, tables
 
 import wuglab
 from wuglab.store.runs import RunFolder
 from wuglab.study import worker
-from wuglab.study.files import kind_module, load_study, resolved
-from wuglab.study.jobs import Subject, digest
+from wuglab.study.files import load_study
+from wuglab.study.growth import study_digest
+from wuglab.study.spec import resolved
 
+MECHANISMS = {"analyses": "mechanisms", "mechanisms.methods": "das,random"}
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
@@ -58,6 +60,7 @@ def test_another_study_or_a_users_files_are_never_overwritten(run, tmp_path):
     before = tables(tmp_path / "run")
     for settings, message in (
         ({"recipe": "paper"}, "its 'recipe' differs"),
+        ({"learning.epochs": 4}, "its 'learning.epochs' differs"),
         ({"chat": "Go on."}, "its 'chat' differs"),
         ({"dtype": "bfloat16"}, "dtype"),
     ):
@@ -74,13 +77,91 @@ def test_another_study_or_a_users_files_are_never_overwritten(run, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["wug", "demo", "gender", "mass-count", "scope"])
-def test_a_manifest_plans_the_same_jobs_as_its_study_file(name):
-    study, subject = load_study(name), Subject("model", "revision", "float32", "vision", 12, 10**8, False)
-    again = resolved(json.loads(study.model_dump_json()), "the manifest")
-    first, second = (
-        [job.identity for job in kind_module(study.kind, "plan").plan(s, subject)] for s in (study, again)
-    )
+def test_a_manifest_plans_the_same_jobs_as_its_study_file(name, saved):
+    study = load_study(name)
+    again = resolved(json.loads(json.dumps(study.settings())), "the manifest")
+    first, second = ([job.identity for job in planned(each, saved("qwen3_vl"))] for each in (study, again))
     assert first == second
+
+
+def test_only_what_changes_a_result_is_computed_again(run, tmp_path, saved):
+    assert run(**MECHANISMS)
+    assert (
+        run(**MECHANISMS, **{"mechanisms.equivalence": 2, "behaviour.smallest": 0.2, "title": "Mine"}) == []
+    )
+    assert json.loads((tmp_path / "run/manifest.json").read_text())["study"]["mechanisms"]["equivalence"] == 2
+    settings = load_study("wug").settings()
+    turned = settings | {
+        "lexicon": dict(reversed(settings["lexicon"].items())),
+        "cues": ["vision", "language"],
+    }
+    first, second = (resolved(each, "") for each in (settings, turned))
+    assert study_digest(first) == study_digest(second)
+    assert (
+        len({frozenset(job.identity for job in planned(s, saved("qwen3_vl"))) for s in (first, second)}) == 1
+    )
+
+
+def test_an_analysis_that_has_not_run_may_be_added_with_any_settings(run, tmp_path):
+    run()
+    assert {name.split("-")[0] for name in run(**MECHANISMS, **{"mechanisms.das_steps": 2})} == {
+        "fit_directions",
+        "test_directions",
+    }
+    assert run() == []
+    assert len(table(tmp_path / "run", "odds"))
+
+
+@pytest.mark.parametrize("damage", ["purge", "truncate", "alter", "remove one"])
+def test_a_damaged_job_is_computed_again(damage, run, tmp_path):
+    run()
+    before = tables(tmp_path / "run")
+    jobs = [min((tmp_path / "run/jobs").glob(f"{name}-*")) for name in ("learn_words", "test_behaviour")]
+    for job in jobs:
+        file = next(job.glob("*.parquet"))
+        if damage in ("truncate", "alter"):
+            content = file.read_bytes()
+            file.write_bytes(content[:100] + (b"!" + content[101:]) * (damage == "alter"))
+        else:
+            for each in list(job.iterdir()) if damage == "purge" else [file]:
+                each.unlink()
+    assert run() == [job.name for job in jobs]
+    assert tables(tmp_path / "run") == before
+
+
+def test_a_damaged_table_is_not_drawn_from(run, tmp_path):
+    run()
+    file = tmp_path / "run/tables/movement.csv"
+    whole = file.read_text()
+    file.write_text("".join(whole.splitlines(True)[:-2]))
+    with pytest.raises(wuglab.WuglabError, match="movement.csv is damaged"):
+        wuglab.redraw(tmp_path / "run")
+    assert run() == []
+    assert file.read_text() == whole
+
+
+def test_check_refuses_what_run_refuses(cli, saved):
+    settings = as_options(
+        QUICK | {"contrast.single_tokens": "false", "words.anchors": "zzyx/zzyxes,qwop/qwops"}
+    )
+    (checked, _, said), (ran, _, errors) = (
+        cli(name, "wug", "-m", saved("llama"), *settings) for name in ("check", "run")
+    )
+    assert checked == ran == 2
+    assert "'words.anchors' are single tokens" in said
+    assert said == errors
+    assert not list(Path().iterdir())
+
+
+def test_a_factor_with_the_name_of_any_column_of_the_results_is_refused(run, tmp_path):
+    run(**MECHANISMS | {"analyses": "behaviour,mechanisms", "mechanisms.methods": "das,atp"})
+    files = [tmp_path / "run/tables" / name for name in tables(tmp_path / "run")]
+    found = [pd.read_csv(file) if file.suffix == ".csv" else pd.read_parquet(file) for file in files]
+    names = {name for each in found if "attractors" in each for name in each} - {"attractors"}
+    assert {"margin_first", "odds", "word_verb"} < names
+    for name in names:
+        with pytest.raises(wuglab.WuglabError, match=f"cannot be called '{name}'"):
+            load_study("wug", {"templates": [{name: 1, "text": "The {subject} {verb}"}]})
 
 
 def test_changed_weights_are_another_model(saved, tmp_path, undrawn):
@@ -161,21 +242,20 @@ def test_an_unfinished_or_newer_or_tampered_folder_is_named(run, tmp_path):
 
 @pytest.mark.parametrize("kind", ["contrast", "scope", "causalgym"])
 def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, undrawn):
+    """The summaries are deleted first, so they must be made again. Only their intervals may differ."""
     kept = FIXTURES / "format-1" / kind
     folder = Path(shutil.copytree(kept, tmp_path / "run"))
-    assert resolved(RunFolder(folder).finished()["study"], "the manifest").kind == kind
+    summaries = [
+        file for file in folder.glob("tables/*") if file.stem not in RunFolder(folder).finished()["tables"]
+    ]
+    for file in summaries:
+        file.unlink()
     wuglab.redraw(folder)
-    assert findings(folder)
+    assert summaries
+    assert "yes" not in set(findings(folder)["verdict"].drop("controls_en", errors="ignore"))
     for file in kept.glob("tables/*.csv"):
-        pd.testing.assert_frame_equal(table(folder, file.stem), table(kept, file.stem), rtol=1e-3, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("name", "released"), [("wug", "94929fef8c29fa8c34ab"), ("scope", "c374ee865a2507a6e3c3")]
-)
-def test_jobs_keep_their_identities_so_that_runs_resume(name, released):
-    study, subject = load_study(name), Subject("m", "r", "float32", "vision", 6, 1, False)
-    assert digest([job.identity for job in kind_module(study.kind, "plan").plan(study, subject)]) == released
+        old = table(kept, file.stem).filter(regex="^(?!.*(low|high|steers)$)")
+        pd.testing.assert_frame_equal(table(folder, file.stem)[list(old)], old, rtol=1e-3, atol=1e-6)
 
 
 def test_words_and_a_direction_of_format_1_give_what_they_gave():

@@ -15,8 +15,8 @@ def test_models_that_know_no_language_are_scored_but_support_no_conclusion(saved
     models = [saved("qwen2"), saved("bert")]
     wuglab.run("scope", model=models, settings=SMALL, out=tmp_path)
     assert not table(tmp_path, "competence")["passed"].any()
-    assert all("fails the competence check" in text for text in findings(tmp_path)[:4])
-    assert all("cannot be answered" in text for text in findings(tmp_path)[4:])
+    assert set(findings(tmp_path)["verdict"]) == {"cannot tell"}
+    assert findings(tmp_path)["failed_checks"].filter(like="_zh").str.contains("reads_language").all()
     assert table(tmp_path, "steering").empty
     assert (tmp_path / "figures/size.pdf").is_file()
     model = wuglab.load(models[0])
@@ -43,7 +43,7 @@ def test_multiple_choice_asks_in_both_orders(saved, tmp_path, undrawn):
     item, choice = table(tmp_path / "run", "items").iloc[0], table(tmp_path / "run", "choice").iloc[0]
     question = (
         load_study(file)
-        .language_files["en"]
+        .stimuli.language_files["en"]
         .question.format(
             sentence=item["sentence"], a=item["inverse_continuation"], b=item["surface_continuation"]
         )
@@ -75,7 +75,7 @@ def test_a_third_language_takes_only_a_data_file(saved, tmp_path):
     assert items.groupby("language").size().to_dict() == {"en": 48, "sco": 48, "zh": 48}
     assert items.query("language == 'sco'")["sentence"].str.contains("lka ").all()
     assert "sco-ue" in set(table(tmp_path / "run", "auc").query("fitted_on == 'zh-eu'")["tested_on"])
-    assert "Scots" in " ".join(findings(tmp_path / "run"))
+    assert "Scots" in (tmp_path / "run/report.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def planted(tmp_path_factory):
         matrix[:, :5] = 0
     embedding[:, 4], head[:] = 1, 0
     embedding[token("."), 3] = 1
-    for place, subject in enumerate(load_study("scope").lexicon.subjects):
+    for place, subject in enumerate(load_study("scope").stimuli.lexicon.subjects):
         embedding[token(" " + subject), 0] = 1 if place // 6 == 1 else -1
     copy, read = layers[2].self_attn, layers[3].self_attn
     copy.v_proj.weight.data[0, 0] = copy.o_proj.weight.data[1, 0] = 1  # attends evenly

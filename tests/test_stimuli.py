@@ -5,12 +5,13 @@ import re
 import numpy as np
 import pytest
 
+from wuglab.sources.contrast import minimal_pairs
+from wuglab.sources.items import with_new_words
+from wuglab.sources.scope.languages import ROLES
 from wuglab.stimuli.drawing import draw
-from wuglab.stimuli.scope import ROLES
-from wuglab.study.contrast.plan import course
 from wuglab.study.files import load_study
 
-WUG = load_study("wug")
+WUG = load_study("wug").stimuli
 
 
 def test_agreement_items_have_the_papers_design():
@@ -20,23 +21,25 @@ def test_agreement_items_have_the_papers_design():
         88,
         180,
     ]
-    design, verbs = WUG.design, []
-    for count, template in enumerate(WUG.templates):
-        items = design.draw(template.text, design.lists("test"), 700)
-        assert len({design.pair(template.text, item, 0, "[wug]") for item in items}) == 700
-        verbs.append([item["verb"] for item in items])
-        for item in items:
-            good, bad = (sentence.split() for sentence in design.pair(template.text, item, 0))
-            attractors = [item[f"attractor{n + 1}"][1] for n in range(count)]
-            assert (good[2], good[-1], bad[-1]) == (item["subject"][0], *item["verb"])
+    verbs = []
+    for count, items in enumerate(WUG.item_sets(None)):
+        assert minimal_pairs(with_new_words(items, ["[wug]", "[wugs]"]))["sentence_good"].nunique() == 2 * 700
+        verbs.append(list(items.clusters["word_verb"][::2]))
+        for pair, item in zip(minimal_pairs(items)[::2].to_numpy(), items.clusters[::2].to_dict("records")):
+            good, bad = map(str.split, pair)
+            attractors = [item[f"word_attractor{n + 1}"].split("/")[1] for n in range(count)]
+            assert (good[2], f"{good[-1]}/{bad[-1]}") == (
+                item["word_subject"].split("/")[0],
+                item["word_verb"],
+            )
             assert good[:-1] == bad[:-1]
             assert good[5::3] == attractors == list(dict.fromkeys(attractors))
     assert verbs[0] == verbs[1] == verbs[2] == verbs[3]
-    assert ("is", "are") in verbs[0]
+    assert "is/are" in verbs[0]
 
 
 def test_training_and_testing_share_no_words():
-    lists = [WUG.design.lists(split) for split in WUG.splits]
+    lists = [WUG.lists(split) for split in ("test", "train", "development")]
     for name in ("subject", "attractor", "verb"):
         assert sum(len(split[name]) for split in lists) == len(
             {entry for split in lists for entry in split[name]}
@@ -47,7 +50,8 @@ def test_training_and_testing_share_no_words():
 
 
 def test_under_the_matched_recipe_only_the_pictures_tell_the_number():
-    matched, paper = course(WUG, "vision"), course(load_study("wug", {"recipe": "paper"}), "vision")
+    studies = (load_study("wug", {"recipe": recipe}) for recipe in ("matched", "paper"))
+    matched, paper = (study.analyses["learning"].training(study.stimuli, "vision") for study in studies)
     assert [c.replace("[wug]", "[wugs]") for c in matched.taught.captions[0]] == matched.taught.captions[1]
     assert not matched.held_out.sentences
     assert set(matched.held_out.pictures[0][1]).isdisjoint(matched.taught.pictures[0][1])
@@ -71,7 +75,8 @@ def test_ink_does_not_give_the_number_away(one, several):
 def test_scope_frames_are_grammatical_in_both_scripts():
     item = {"subject": "elephant", "object": "actor", "verb": "protect"}
     simplified, traditional = (
-        load_study("scope", {"script": script}).language_files for script in ("simplified", "traditional")
+        load_study("scope", {"script": script}).stimuli.language_files
+        for script in ("simplified", "traditional")
     )
     assert [simplified["en"].realise(c, item)["sentence"] for c in ("eu", "ue")] == [
         "An elephant protected every actor",
@@ -83,9 +88,9 @@ def test_scope_frames_are_grammatical_in_both_scripts():
 
 
 def test_scope_splits_share_no_words_and_the_notes_size_is_fully_crossed():
-    items = load_study("scope").item_table()
+    items = load_study("scope").stimuli.item_table()
     assert len(items.drop_duplicates(list(ROLES))) == 160
     assert all(items.groupby(role)["split"].nunique().max() == 1 for role in ROLES)
     assert set(items.query("split == 'test'")["plausible"]) == {"one", "many"}
-    notes = load_study("scope", {"size": "notes"}).item_table()
+    notes = load_study("scope", {"size": "notes"}).stimuli.item_table()
     assert (len(notes), notes[list(ROLES)].nunique().tolist()) == (100, [5, 5, 4])

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from wuglab import __version__, progress
-from wuglab.cli import check, pairs, scoring, studies
+from wuglab.cli import check, effects, pairs, scoring, studies
 from wuglab.errors import WuglabError
 
 
@@ -37,6 +37,7 @@ for command in (
     scoring.score,
     pairs.pairs,
     scoring.suite,
+    effects.effects,
     studies.run,
     studies.new,
     check.check,

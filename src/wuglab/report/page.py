@@ -1,18 +1,21 @@
 """What a report is made of, and the one self-contained page that shows it."""
 
 import base64
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-_ROWS_SHOWN = 60
+from wuglab.errors import require_choice
+from wuglab.findings import Finding
+from wuglab.wording import bounded, number, p_value
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A plotnine plot, saved as `figures/NAME.png` and `.pdf`; or a PNG image as it is."""
+    """A plotnine `plot`, which is saved as `figures/NAME.png` and `.pdf`; or a PNG image's bytes."""
 
     name: str
     plot: Any
@@ -21,69 +24,71 @@ class Figure:
 
 @dataclass(frozen=True)
 class Table:
+    """A table in a report, of which at most `rows` are shown."""
+
     table: pd.DataFrame
     caption: str
+    rows: int = 60
+
+
+Block = str | Figure | Table
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report. Its `blocks` are paragraphs, figures and tables."""
+
     title: str
-    blocks: list[str | Figure | Table]
+    blocks: Sequence[Block]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
-    """`tables` are derived from the run's own, and are written beside them."""
+    title: str
+    question: str
+    findings: Sequence[Finding]
+    sections: Sequence[Section]
 
-    findings: list[str] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-
-def number(value: Any, digits: int = 2) -> str:
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, float):
-        return f"{value:.{digits}f}".replace("-", "−") if round(value, digits) else f"{0:.{digits}f}"
-    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+    def figures(self) -> dict[str, Figure]:
+        return {b.name: b for section in self.sections for b in section.blocks if isinstance(b, Figure)}
 
 
-def p_value(value: float) -> str:
-    return "–" if pd.isna(value) else f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
+def interval_texts(summary: pd.DataFrame, digits: int = 2) -> list[str]:
+    return [bounded(row, digits) for row in summary[["mean", "low", "high"]].to_numpy()]
 
 
-def bounded(row: Any, digits: int = 2) -> str:
-    """A row of `wuglab.interval` as text."""
-    mean = number(float(row["mean"]), digits)
-    return (
-        mean
-        if pd.isna(row["low"])
-        else f"{mean} [{number(float(row['low']), digits)}, {number(float(row['high']), digits)}]"
-    )
+def spread(
+    summary: pd.DataFrame, rows: list[str], columns: str, digits: int = 2, order: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Intervals as text, with a column for each value of `columns`, in `order` or as they come."""
+    text = summary.assign(_text=interval_texts(summary, digits))
+    wide = text.pivot_table(index=rows, columns=columns, values="_text", aggfunc="first", sort=False)
+    wide = wide[[name for name in order if name in wide] or wide.columns]
+    return wide.reset_index(allow_duplicates=True)
 
 
-def spread(summary: pd.DataFrame, rows: list[str], columns: str, digits: int = 2) -> pd.DataFrame:
-    """Intervals as text, with a column for each value of `columns`."""
-    text = summary.assign(text=[bounded(row, digits) for _, row in summary.iterrows()])
-    return text.pivot_table(
-        index=rows, columns=columns, values="text", aggfunc="first", sort=False
-    ).reset_index()
+def with_cells(table: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
+    """With a column `cell` that spells out the factors' values."""
+    return table.assign(cell=table[list(factors)].astype(str).agg(", ".join, axis=1))
 
 
-def listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+def axis_name(factors: Sequence[str]) -> str:
+    return ", ".join(factors).capitalize()
 
 
-def _shown(block: Table) -> dict[str, Any]:
+def _table(block: Table) -> dict[str, Any]:
     table = block.table
-    if "model" in table and table["model"].nunique() < 2:
+    if list(table.columns).count("model") == 1 and table["model"].nunique() < 2:
         table = table.drop(columns="model")
-    formats = [p_value if name in ("p", "wilcoxon_p") else number for name in table.columns]
+    formats = [
+        p_value if name in ("p", "wilcoxon_p") and column.dtype.kind == "f" else number
+        for name, column in table.items()
+    ]
     rows = [
         [show(value) for show, value in zip(formats, row)]
-        for row in table.head(_ROWS_SHOWN).astype(object).to_numpy().tolist()
+        for row in table.head(block.rows).astype(object).to_numpy().tolist()
     ]
-    more = f" The first {_ROWS_SHOWN} of {len(table)} rows." if len(table) > _ROWS_SHOWN else ""
+    more = f" The first {block.rows} of {len(table)} rows." if len(table) > block.rows else ""
     return {
         "header": [str(name).replace("_", " ") for name in table.columns],
         "rows": rows,
@@ -96,15 +101,32 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values)
 
 
-def render_report(report: Report, manifest: dict[str, Any], images: dict[str, bytes]) -> str:
-    def shown(block: str | Figure | Table) -> dict[str, Any]:
+def render_report(report: Report, images: Mapping[str, bytes]) -> str:
+    """Each question and its answers come first, with the figure that shows them. Then the checks, and then
+    the sections, without the figures that were shown above."""
+    figures = report.figures()
+
+    def shown(block: Block) -> dict[str, Any]:
         if isinstance(block, Figure):
             return {"image": base64.b64encode(images[block.name]).decode(), "caption": block.caption}
-        return _shown(block) if isinstance(block, Table) else {"text": block}
+        return _table(block) if isinstance(block, Table) else {"text": block}
 
+    groups: dict[str | None, dict[str, list[Finding]]] = {}
+    for finding in report.findings:
+        if finding.figure is not None:
+            require_choice("figure of the report", finding.figure, figures)
+        groups.setdefault(finding.figure, {}).setdefault(finding.question, []).append(finding)
     sections = [
-        (section.title, [shown(block) for block in section.blocks])
+        (
+            section.title,
+            [shown(b) for b in section.blocks if not (isinstance(b, Figure) and b.name in groups)],
+        )
         for section in report.sections
-        if section.blocks
     ]
-    return render("report.html", manifest=manifest, findings=report.findings, sections=sections)
+    return render(
+        "report.html",
+        report=report,
+        groups=[(questions, name and shown(figures[name])) for name, questions in groups.items()],
+        several=len({finding.model for finding in report.findings}) > 1,
+        sections=[(title, blocks) for title, blocks in sections if blocks],
+    )

@@ -1,8 +1,8 @@
-"""Templates with `{slots}`, and drawing items for a contrast between two levels."""
+"""Templates with `{slots}`, and drawing words for them."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -37,9 +37,9 @@ def fill(template: str, words: Mapping[str, str]) -> str:
     return _SLOT.sub(lambda slot: words[slot[1]], template)
 
 
-def list_of(slot: str) -> str:
+def list_of(slot: str, lists: Container[str] = ()) -> str:
     """The word list that fills a slot: `attractor2` takes a second word from `attractor`."""
-    return slot.rstrip("0123456789")
+    return slot if slot in lists else slot.rstrip("0123456789")
 
 
 def entry_of(text: str) -> Entry:
@@ -51,70 +51,41 @@ def split_of(index: int) -> Split:
     return _SPLITS[index % len(_SPLITS)]
 
 
-@dataclass(frozen=True)
-class Design:
-    """`slot` has the feature, `target` agrees with it, and the `opposite` lists take the other level."""
+def draw_items(
+    slots: Sequence[str],
+    lists: Mapping[str, Sequence[Entry]],
+    count: int,
+    rotated: Sequence[str] = (),
+    replaced: str | None = None,
+) -> list[dict[str, Entry]]:
+    """Up to `count` different items, each with an entry for every slot.
 
-    slot: str
-    target: str
-    opposite: Sequence[str]
-    held_out: Sequence[str]
-    lexicon: Mapping[str, Sequence[str]]
-    new_words: bool
-
-    def lists(self, split: Split) -> dict[str, list[Entry]]:
-        return {
-            name: [
-                entry_of(e)
-                for i, e in enumerate(entries)
-                if name not in self.held_out or split_of(i) == split
-            ]
-            for name, entries in self.lexicon.items()
-        }
-
-    def draw(self, template: str, lists: Mapping[str, Sequence[Entry]], count: int) -> list[dict[str, Entry]]:
-        """Up to `count` different items. The n-th item of every template has the same target."""
-        random = np.random.default_rng(0)
-        turns = {name: random.permutation(len(lists[name])) for name in (self.target, self.slot)}
-        free = [slot for slot in dict.fromkeys(slots_of(template)) if slot not in turns]
-        items, seen = [], set()
-        for index in range(count):
-            for _ in range(30):
-                laps = index // len(turns[self.slot])  # so that a slot's word meets every target
-                item = {
-                    name: lists[name][turns[name][(index + laps * (name == self.slot)) % len(turns[name])]]
-                    for name in turns
-                }
-                for slot in free:
-                    unused = [entry for entry in lists[list_of(slot)] if entry not in item.values()] or lists[
-                        list_of(slot)
-                    ]
-                    item[slot] = unused[int(random.integers(len(unused)))]
-                # A new word takes the slot, so items that differ only there would be one item twice.
-                key = tuple(entry for name, entry in item.items() if name != self.slot or not self.new_words)
-                if key not in seen:
-                    seen.add(key)
-                    items.append(item)
-                    break
-        return items
-
-    def forms(
-        self, item: Mapping[str, Entry], level: int, new_word: str | None = None, others: int | None = None
-    ) -> dict[str, str]:
-        """The item's words at a level. `others` is the level of the opposite lists, if not the other one."""
-        opposite = 1 - level if others is None else others
-        words = {
-            slot: entry[(opposite if list_of(slot) in self.opposite else level) % len(entry)]
-            for slot, entry in item.items()
-        }
-        return words | ({self.slot: new_word} if new_word else {})
-
-    def pair(
-        self, template: str, item: Mapping[str, Entry], level: int, new_word: str | None = None
-    ) -> tuple[str, str]:
-        """The sentence whose target agrees, and the one whose target does not."""
-        words = self.forms(item, level, new_word)
-        return fill(template, words), fill(template, words | {self.target: item[self.target][1 - level]})
+    The `rotated` slots, at most two, take their entries in turn, so that all are used equally and each of one
+    meets each of the other. The rest are drawn at random, with no entry twice in an item. A new word will
+    take the slot that is `replaced`, so items that differ only there count as one.
+    """
+    random = np.random.default_rng(0)
+    turns = {name: random.permutation(len(lists[list_of(name, lists)])) for name in rotated}
+    free = [slot for slot in dict.fromkeys(slots) if slot not in turns]
+    possible = math.prod(len(lists[list_of(slot, lists)]) for slot in {*slots} - {replaced})
+    items: list[dict[str, Entry]] = []
+    seen = set()
+    for index in range(count):
+        for _ in range(30 * (len(items) < possible)):
+            item = {
+                name: lists[list_of(name, lists)][turn[(index + place * (index // len(turn))) % len(turn)]]
+                for place, (name, turn) in enumerate(turns.items())
+            }
+            for slot in free:
+                entries = lists[list_of(slot, lists)]
+                unused = [entry for entry in entries if entry not in item.values()] or entries
+                item[slot] = unused[int(random.integers(len(unused)))]
+            key = tuple(entry for name, entry in item.items() if name != replaced)
+            if key not in seen:
+                seen.add(key)
+                items.append(item)
+                break
+    return items
 
 
 def expand(sentences: Sequence[str], lists: Mapping[str, Sequence[Entry]], count: int) -> list[str]:
@@ -127,7 +98,7 @@ def expand(sentences: Sequence[str], lists: Mapping[str, Sequence[Entry]], count
             fill(
                 sentence,
                 {
-                    s: (words := lists[list_of(s)])[(turn + i) % len(words)][0]
+                    s: (words := lists[list_of(s, lists)])[(turn + i) % len(words)][0]
                     for i, s in enumerate(slots_of(sentence))
                 },
             )

@@ -1,12 +1,35 @@
 """Checking a parsed file against its schema, with one message for the first thing wrong."""
 
-from typing import Any, TypeVar, get_args
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from wuglab.errors import WuglabError, suggest
 
 Schema = TypeVar("Schema", bound=BaseModel)
+T = TypeVar("T")
+
+
+def as_list(value: Any) -> list[Any]:
+    """`--set cues=language,vision` and `model = "name"` both give lists."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+Several = Annotated[
+    list[T], BeforeValidator(as_list), AfterValidator(lambda values: list(dict.fromkeys(values)))
+]
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings over others, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both else value
+    return result
 
 
 class Strict(BaseModel):
@@ -28,15 +51,20 @@ def _keys_at(schema: type[BaseModel], path: tuple[Any, ...]) -> list[str]:
     return list(schema.model_fields)
 
 
-def validated(schema: type[Schema], data: Any, source: str) -> Schema:
+def validated(
+    schema: type[Schema], data: Any, source: str, *, under: str = "", beside: Iterable[str] = ()
+) -> Schema:
+    """The data as the schema. It stands in the file `source`, `under` a key or `beside` other keys."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = problem["loc"]
     key = ".".join(str(step + 1) if isinstance(step, int) else step for step in path if "[" not in str(step))
+    key = f"{under}.{key}".strip(".")
     if problem["type"] == "extra_forbidden":
-        message = f"unknown key '{key}'. {suggest(str(path[-1]), _keys_at(schema, path[:-1]))}"
+        known = [*_keys_at(schema, path[:-1]), *(beside if len(path) == 1 else ())]
+        message = f"unknown key '{key}'. {suggest(str(path[-1]), known) if known else 'It takes no keys.'}"
     elif problem["type"] == "missing":
         message = f"the key '{key}' is missing. Add it."
     elif problem["type"] == "value_error":

@@ -1,5 +1,6 @@
 """A run folder: its manifest, its tables, and the guarantee that only one process writes there."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,8 +15,9 @@ from wuglab.errors import WuglabError
 from wuglab.store.atomic import PARTIAL, discard, write_bytes
 from wuglab.store.results import has_result
 from wuglab.store.tables import as_bytes
-from wuglab.store.values import FORMAT, check_format
+from wuglab.store.values import check_format
 
+FORMAT = 2
 _LOCK = ".wuglab-lock"
 _LONG = "_by_item"
 """Tables whose names end so have a row for each item and seed or edit, and are kept as Parquet."""
@@ -53,7 +55,7 @@ class RunFolder:
             return None
         if not isinstance(found, dict) or found.get("made_by") != "wuglab":
             return None
-        check_format(found.get("format"), file)
+        check_format(found.get("format"), file, FORMAT)
         return found
 
     def write_manifest(self, manifest: Mapping[str, Any]) -> None:
@@ -105,13 +107,26 @@ class RunFolder:
         """Write the tables, and return what the manifest needs to read them back exactly."""
         listing = {}
         for name, table in tables.items():
-            file = f"tables/{name}.{'parquet' if name.endswith(_LONG) else 'csv'}"
+            file = f"tables/{slug(name)}.{'parquet' if name.endswith(_LONG) else 'csv'}"
             write_bytes(self.path / file, as_bytes(table, Path(file)))
             listing[name] = {
                 "file": file,
+                "rows": len(table),
                 "text": [c for c in table if pd.api.types.is_string_dtype(table[c].dropna())],
             }
         return listing
+
+    def write_own_files(self, files: Mapping[str, bytes], written: Mapping[str, str]) -> dict[str, str]:
+        """Write files that the user may go on to edit, and return their checksums. One that no longer has the
+        checksum that it was `written` with is left as it is."""
+        checksums = dict(written)
+        for name, content in files.items():
+            file = self.path / name
+            if not file.exists() or hashlib.sha256(file.read_bytes()).hexdigest() == written.get(name):
+                write_bytes(file, content)
+            if file.read_bytes() == content:
+                checksums[name] = hashlib.sha256(content).hexdigest()
+        return checksums
 
     def inside(self, name: str) -> Path:
         """A file that a manifest names. A folder may come from anyone, so it must not point outside
@@ -125,9 +140,14 @@ class RunFolder:
         tables = {}
         for name, entry in self.finished()["tables"].items():
             file = self.inside(entry["file"])
-            if file.suffix == ".parquet":
-                tables[name] = pd.read_parquet(file)
-            else:
-                text = dict.fromkeys(entry["text"], "str")
-                tables[name] = pd.read_csv(file, dtype=text, keep_default_na=False, na_values=[""])
+            text = dict.fromkeys(entry["text"], "str")
+            try:
+                if file.suffix == ".parquet":
+                    tables[name] = pd.read_parquet(file)
+                else:
+                    tables[name] = pd.read_csv(file, dtype=text, keep_default_na=False, na_values=[""])
+            except (ValueError, OSError):
+                pass
+            if name not in tables or len(tables[name]) != entry.get("rows", len(tables[name])):
+                raise WuglabError(f"{file} is damaged. Give the command that made the run again.")
         return tables

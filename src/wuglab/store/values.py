@@ -19,10 +19,10 @@ Component = Literal["residual", "heads", "mlp_pre", "mlp_post"]
 POSITIONS = ("last", "first", "all")
 
 
-def check_format(version: Any, path: Path) -> None:
-    if version != FORMAT:
+def check_format(version: Any, path: Path, newest: int = FORMAT) -> None:
+    if version not in range(1, newest + 1):
         raise WuglabError(
-            f"{path} has format version {version}, and this wuglab reads {FORMAT}. Upgrade wuglab."
+            f"{path} has format version {version}, and this wuglab reads up to {newest}. Upgrade wuglab."
         )
 
 

@@ -4,24 +4,20 @@ import shutil
 import tomllib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from wuglab.errors import WuglabError, suggest
+from wuglab.sources import SOURCES
 from wuglab.stimuli.files import read_toml
 from wuglab.stimuli.oddities import unseen
 from wuglab.stimuli.templates import fill, slots_of
-from wuglab.stimuli.validation import validated
-from wuglab.study.spec import Study
+from wuglab.stimuli.validation import merged
+from wuglab.study.migration import current_settings
+from wuglab.study.spec import Study, kind_of, resolved
 
 BUNDLED = Path(__file__).parent / "bundled"
-KINDS = ("contrast", "scope", "causalgym")
-
-
-def kind_module(kind: str, part: str) -> Any:
-    """A kind of study has a `spec`, which needs no torch, and a `plan`, which lists its jobs."""
-    return import_module(f"wuglab.study.{kind}.{part}")
 
 
 def bundled_names() -> list[str]:
@@ -64,26 +60,14 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _texts(inner, key)
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = _merged(base[key], value) if both else value
-    return result
-
-
-def _layered(file: Path, seen: tuple[Path, ...] = ()) -> tuple[dict[str, Any], dict[str, Path]]:
-    """The file's settings over those of the study that it `extends`, and the folder that each came from."""
+def _layers(file: Path, seen: tuple[Path, ...] = ()) -> list[tuple[dict[str, Any], Path]]:
+    """The settings of the studies that the file `extends`, and then its own, each with its folder."""
     if file.resolve() in seen:
         raise WuglabError(f"{file} extends itself. Change its 'extends'.")
     data = read_toml(file)
-    parent = data.pop("extends", None)
-    base, locate = (
-        ({}, {})
-        if parent is None
-        else _layered(find(str(parent), file.resolve().parent), (*seen, file.resolve()))
-    )
-    return _merged(base, data), locate | dict.fromkeys(["", *_leaves(data)], file.parent)
+    if (parent := data.pop("extends", None)) is None:
+        return [(data, file.parent)]
+    return [*_layers(find(str(parent), file.resolve().parent), (*seen, file.resolve())), (data, file.parent)]
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
@@ -108,42 +92,56 @@ def with_models(
     settings: Mapping[str, Any] | None, models: str | Path | Sequence[str | Path] | None
 ) -> dict[str, Any]:
     names = [models] if isinstance(models, str | Path) else models
+    if names is not None and not (
+        isinstance(names, Sequence) and all(isinstance(n, str | Path) for n in names)
+    ):
+        raise WuglabError(
+            "A study loads its own models, so that it can resume. Give each one's name or folder."
+        )
     if names and "model" in (settings or {}):
         raise WuglabError("The model is given by itself and among the settings too. Give it once.")
     return dict(settings or {}) | ({"model": [str(name) for name in names]} if names else {})
 
 
-def resolved(data: Mapping[str, Any], source: str) -> Study:
-    """A study from settings that name no more files, as a manifest has them."""
-    return validated(kind_module(data["kind"], "spec").Spec, data, source)
-
-
-def load_study(study: str | Path, settings: Mapping[str, Any] | None = None) -> Study:
-    file = find(study)
-    data, locate = _layered(file)
-    for key, value in (settings or {}).items():
-        for step in reversed(key.split(".")):
-            value = {step: value}
-        data = _merged(data, value)
-        locate |= dict.fromkeys(_leaves(value), Path())
-    source = f"the study '{study}'" if file.is_relative_to(BUNDLED) else str(file)
-    kind = data.setdefault("kind", "contrast")
-    if kind not in KINDS:
-        raise WuglabError(f"{source}: '{kind}' is not a kind of study. {suggest(str(kind), KINDS)}")
-    data.setdefault("title", name_of(file))
-    found = resolved(kind_module(kind, "spec").Spec.with_files(data, locate), source)
-    shown = found.model_dump(mode="json", exclude={*found.INCIDENTAL, "model"})
-    for key, text in _texts(shown):
+def _warn_of_oddities(study: Study, source: str) -> None:
+    """A user's table is left to the scoring, which flags it by row."""
+    for key, text in _texts(
+        study.stimuli.model_dump(mode="json", exclude={"table", *study.stimuli.incidental})
+    ):
         notes = unseen(text.strip(" "))
         if set("{}") & set(fill(text, dict.fromkeys(slots_of(text), ""))):
             notes.append("a brace that is part of no slot")
         if notes:
             warnings.warn(f"{source}: '{key}' has {' and '.join(notes)}, in {text!r:.80}.", stacklevel=2)
+
+
+def load_study(study: str | Path, settings: Mapping[str, Any] | None = None) -> Study:
+    """A study file, with `settings` over it. Their keys have dots for nested ones."""
+    file = find(study)
+    layers = _layers(file)
+    for key, value in (settings or {}).items():
+        layers.append((reduce(lambda inner, step: {step: inner}, reversed(key.split(".")), value), Path()))
+    kind = kind_of({key: value for layer, _ in layers for key, value in layer.items()})
+    data, folders = {"title": name_of(file)}, {"": file.parent}
+    for layer, folder in layers:
+        data = merged(data, current_settings(layer, kind))
+        folders |= dict.fromkeys(_leaves(layer), folder)
+    source = f"the study '{study}'" if file.is_relative_to(BUNDLED) else str(file)
+    found = resolved(SOURCES.find(kind).with_files(data, folders), source)
+    _warn_of_oddities(found, source)
     return found
 
 
 def new(study: str, folder: str | Path) -> Path:
-    """Copy a bundled study into a folder, to be edited, and return its study file."""
+    """Copy a bundled study into a folder, to be edited.
+
+    Args:
+        study: Its name, such as `wug`.
+        folder: Where to put its files. None that is there is replaced.
+
+    Returns:
+        The path of its study file.
+    """
     if study not in bundled_names():
         raise WuglabError(f"There is no bundled study '{study}'. {suggest(study, bundled_names())}")
     folder, files = Path(folder), sorted((BUNDLED / study).iterdir())

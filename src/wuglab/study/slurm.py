@@ -13,11 +13,11 @@ from typing import Any
 
 from wuglab import progress
 from wuglab.errors import WuglabError
+from wuglab.jobs import Job, ModelInfo, batches, with_needs
 from wuglab.store.atomic import write_bytes
+from wuglab.store.digests import digest
 from wuglab.store.runs import RunFolder
-from wuglab.study.files import kind_module, resolved
-from wuglab.study.jobs import Job, Subject, batches, digest, with_needs
-from wuglab.study.spec import Slurm, Study
+from wuglab.study.spec import Slurm, Study, resolved
 
 _POLL_SECONDS = (2, 30)
 
@@ -37,17 +37,15 @@ def require_slurm() -> None:
 
 def work(order: str, task: int) -> None:
     """What one task of an array does, on its node."""
+    from wuglab.study.planning import context_for, plan
     from wuglab.study.worker import compute
 
     found = json.loads(Path(order).read_bytes())
     study = resolved(found["study"], order)
-    jobs = with_needs(
-        job for s in found["subjects"] for job in kind_module(study.kind, "plan").plan(study, Subject(**s))
-    )
+    jobs = with_needs(plan([context_for(study, ModelInfo(**facts)) for facts in found["models"]]))
+    mine = set(found["tasks"][task])
     with progress.shown():
-        compute(
-            study, [job for job in jobs if job.identity in found["tasks"][task]], RunFolder(found["folder"])
-        )
+        compute(study, [job for job in jobs if job.identity in mine], RunFolder(found["folder"]))
 
 
 def _executor(settings: Slurm, logs: Path, name: str) -> Any:
@@ -102,7 +100,7 @@ def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> No
     for wave in sorted({job.wave for job in jobs}):
         idle = 0
         while missing := [job for job in jobs if job.wave == wave and not folder.has_result(job.identity)]:
-            if idle > study.slurm.retries:
+            if idle > study.setup.slurm.retries:
                 errors = sorted(logs.glob("*_log.err"), key=lambda file: file.stat().st_mtime)
                 last = (
                     "".join(errors[-1].read_text(errors="replace").strip().splitlines()[-1:])
@@ -114,19 +112,19 @@ def compute_on_slurm(study: Study, jobs: Sequence[Job], folder: RunFolder) -> No
                     f"in {logs}, mend the cause, and give the command again."
                 )
             groups = [[job.identity for job in batch] for batch in batches(missing)]
-            size = -(-len(groups) // study.slurm.tasks)
+            size = -(-len(groups) // study.setup.slurm.tasks)
             tasks = [sum(groups[start : start + size], []) for start in range(0, len(groups), size)]
-            subjects = [asdict(subject) for subject in dict.fromkeys(job.subject for job in missing)]
+            models = [asdict(model) for model in dict.fromkeys(job.model for job in missing)]
             content = {
                 "folder": str(folder.path.resolve()),
-                "study": study.model_dump(mode="json"),
-                "subjects": subjects,
+                "study": study.settings(),
+                "models": models,
                 "tasks": tasks,
             }
             order = logs / f"{digest(content)}.json"
             write_bytes(order, json.dumps(content).encode())
             try:
-                sent = _executor(study.slurm, logs, name).map_array(
+                sent = _executor(study.setup.slurm, logs, name).map_array(
                     work, [str(order)] * len(tasks), range(len(tasks))
                 )
             except FailedJobError as error:

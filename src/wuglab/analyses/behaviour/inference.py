@@ -1,0 +1,119 @@
+"""Accuracy on minimal pairs, and whether it shows that the new words learned anything."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses.base import Tables
+from wuglab.analyses.estimates import above, difference, enough_clusters, estimate, estimates, words_known
+from wuglab.analyses.learning import CONDITIONS
+from wuglab.analyses.learning.inference import training_checks
+from wuglab.findings import Check, Finding
+from wuglab.sources.contrast import CUES
+from wuglab.wording import bounded, listed
+
+MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
+CHANCE = 0.5
+
+
+def by_condition(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows in the usual order of conditions."""
+    order = table["condition"].map(CONDITIONS.index)
+    return table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+
+
+def _won(margins: pd.Series) -> pd.Series:
+    """A tie is neither right nor wrong, so it counts a half."""
+    return (np.sign(margins) + 1) / 2
+
+
+def _scored(tables: Tables) -> pd.DataFrame:
+    items = by_condition(tables["margins_by_item"])
+    first, second = items["margin_first"], items["margin_second"]
+    return items.assign(accuracy=(_won(first) + _won(second)) / 2, swap_accuracy=_won(first + second))
+
+
+def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
+    items, factors = _scored(tables), tables.stimuli.cell_factors
+    by_seed = items.groupby(["model", "condition", "seed", *factors], sort=False, as_index=False)
+    keys = ["model", "condition", *factors]
+    summaries = [estimates(items, measure, keys, shares=True).assign(measure=measure) for measure in MEASURES]
+    return {
+        "accuracy": by_seed.agg(
+            accuracy=("accuracy", "mean"), swap_accuracy=("swap_accuracy", "mean"), n_items=("item", "size")
+        ),
+        "accuracy_summary": pd.concat(summaries, ignore_index=True),
+    }
+
+
+def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
+    feature = tables.stimuli.contrast
+    for model, items in _scored(tables).groupby("model", sort=False):
+        rows = dict(list(items.groupby("condition", sort=False)))
+        swap = {name: estimate(part, "swap_accuracy", shares=True) for name, part in rows.items()}
+        common = {
+            "model": model,
+            "measure": "swap accuracy is",
+            "null": CHANCE,
+            "smallest": smallest,
+            "figure": "accuracy",
+        }
+        controls = [name for name in ("shuffled", "untrained") if name in rows]
+        levels = "Swap accuracy is " + listed(f"{bounded(swap[name])} for {name} words" for name in controls)
+        real = above(
+            "positive_control",
+            swap["real"],
+            CHANCE,
+            "the model is not above chance with real words",
+            "Swap accuracy with real words is",
+        )
+        cues = [cue for cue in CUES if cue in rows]
+        for cue in cues:
+            control = "shuffled" if cue == cues[-1] else "untrained"
+            gain = difference(rows[cue], rows[control], "swap_accuracy")
+            always = rows[cue]["swap_accuracy"].min() > rows[control]["swap_accuracy"].max()
+            checks = [
+                real,
+                Check(
+                    "placebo",
+                    not any(swap[name].low > CHANCE for name in controls),
+                    "words that were taught nothing are above chance too",
+                    levels,
+                ),
+                Check(
+                    "beats_control",
+                    bool(gain.low > 0 or always),
+                    f"the words do no better than {control} ones",
+                    f"The gain over {control} words is {bounded(gain)}",
+                    "yes",
+                ),
+                Check(
+                    "no_gain",
+                    bool(gain.high < 2 * smallest),
+                    f"the words may yet do better than {control} ones",
+                    f"The gain over {control} words is {bounded(gain)}",
+                    "no",
+                ),
+                *training_checks(tables, str(model), cue),
+                enough_clusters(rows[cue], seeded=True),
+                *words_known(items),
+            ]
+            yield Finding(
+                key=f"learned_{cue}",
+                question=f"Do the new words learn their {feature.name} from {CUES[cue]}?",
+                yes=f"The new words learned their {feature.name} from {CUES[cue]}",
+                no=f"The new words did not learn their {feature.name} from {CUES[cue]}",
+                estimate=swap[cue],
+                checks=checks,
+                **common,
+            )
+        yield Finding(
+            key="real_words",
+            question=f"Does the {feature.target} follow the {feature.name} of a real {feature.slot}?",
+            yes=f"The {feature.target} follows the {feature.name} of real words",
+            no=f"The {feature.target} does not follow the {feature.name} of real words",
+            estimate=swap["real"],
+            checks=[enough_clusters(rows["real"]), *words_known(items)],
+            **common,
+        )

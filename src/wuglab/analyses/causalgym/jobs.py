@@ -1,0 +1,58 @@
+"""Comparing the methods on one task."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from wuglab.analyses.interchange import fit_methods, odds_by_item, pairs_of
+from wuglab.engine.model import Model
+from wuglab.interventions.edits import Intervention
+from wuglab.interventions.methods import FitSettings, method_named
+from wuglab.sources.items import ItemSet, before_target, from_slot, roles_of
+from wuglab.store.results import Result
+from wuglab.store.values import Site
+
+
+def _relabelled(items: ItemSet, labels: Sequence[str]) -> ItemSet:
+    roles = roles_of(items)
+    arbitrary = items.conditions[roles.factor].map(dict(zip(roles.levels, labels)))
+    return replace(items, texts=items.texts.assign(**{roles.target: arbitrary}))
+
+
+def compare_methods(
+    model: Model,
+    training: ItemSet,
+    testing: ItemSet,
+    methods: Sequence[tuple[str, int]],
+    fitting: FitSettings,
+    control_labels: tuple[str, str],
+) -> Result:
+    """`methods` are names with their versions."""
+    names, regions = [name for name, _ in methods], before_target(training)
+    in_both = [
+        name
+        for name in from_slot(training)
+        if (training.texts[name].str.strip() != "").to_numpy().reshape(-1, 2).all(1).any()
+    ]
+    sites = [Site(layer, name) for layer in range(len(model.blocks)) for name in in_both]
+    keys = pd.DataFrame(
+        [(name, site.layer, site.region, regions.index(site.region)) for name in names for site in sites],
+        columns=["method", "layer", "region", "region_number"],
+    )
+    found = fit_methods(pairs_of(model, training), sites, names, fitting)
+
+    def tested(items: ItemSet) -> pd.DataFrame:
+        return odds_by_item(
+            items, pairs_of(model, items), keys, [Intervention([d]) for name in names for d in found[name]]
+        )
+
+    by_item = tested(testing)
+    if trained := [name for name in names if method_named(name).trained]:
+        found |= fit_methods(pairs_of(model, _relabelled(training, control_labels)), sites, trained, fitting)
+    by_item["control_odds"] = tested(_relabelled(testing, control_labels))["odds"]
+    by_item["selectivity"] = by_item["odds"] - by_item["control_odds"]
+    cells = by_item.groupby(["task", *keys], sort=False, as_index=False)[
+        ["odds", "flipped", "control_odds", "selectivity"]
+    ].mean()
+    return {"cells": cells.rename(columns={"flipped": "accuracy"}), "selectivity_by_item": by_item}

@@ -1,0 +1,55 @@
+"""Where the new words' vectors moved, relative to real words of each level."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import ClassVar
+
+import pandas as pd
+
+from wuglab.analyses.base import Analysis, Context, Tables
+from wuglab.analyses.learning import require_new_words, require_single_tokens, words_by_seed
+from wuglab.findings import Finding
+from wuglab.jobs import Job
+from wuglab.report.page import Section
+from wuglab.sources.base import StimulusSource
+from wuglab.sources.contrast import Contrast
+
+
+class Movement(Analysis):
+    """Gives the tables `movement`, `movement_summary` and `reference`."""
+
+    sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
+    columns: ClassVar[tuple[str, ...]] = tuple(
+        """condition seed word movement movement_pca distance x y x_start y_start mean low high n
+        measure""".split()
+    )
+
+    def check(self, stimuli: Contrast) -> None:
+        require_new_words(stimuli, "movement")
+
+    def jobs(self, context: Context) -> Iterator[Job]:
+        from wuglab.analyses.movement.jobs import map_real_words, measure_movement
+
+        stimuli = context.stimuli
+        reference, feature = stimuli.words.reference or stimuli.anchors, stimuli.contrast
+        require_single_tokens(context, reference, "words.reference")
+        given = {"name": feature.name, "levels": feature.levels}
+        yield (plane := self.job(context, map_real_words, {"reference": reference, **given}))
+        for seed, learned in enumerate(words_by_seed(context)):
+            yield self.job(
+                context, measure_movement, given, needs={"plane": plane, **learned}, labels={"seed": seed}
+            )
+
+    def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
+        from wuglab.analyses.movement.inference import summarise
+
+        return summarise(tables)
+
+    def findings(self, tables: Tables) -> Iterable[Finding]:
+        from wuglab.analyses.movement.inference import findings
+
+        return findings(tables)
+
+    def section(self, tables: Tables) -> Section:
+        from wuglab.analyses.movement.section import section
+
+        return section(tables)

@@ -1,0 +1,60 @@
+"""Whether the new words parted as real words of their levels do."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from wuglab.analyses.base import Tables
+from wuglab.analyses.behaviour.inference import by_condition
+from wuglab.analyses.estimates import FEWEST_SEEDS
+from wuglab.analyses.learning.inference import training_checks
+from wuglab.findings import Check, Finding
+from wuglab.sources.contrast import CUES
+from wuglab.stats.intervals import clustered, interval
+
+_MEASURES = {"movement": "full space", "movement_pca": "PCA plane"}
+_SMALLEST = 0.05
+"""The least parting that is worth having, as a share of the distance between real words' levels."""
+
+
+def trained(tables: Tables) -> pd.DataFrame:
+    return by_condition(tables["movement"].query("condition != 'untrained'"))
+
+
+def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
+    moved, keys = trained(tables), ["model", "condition", tables.stimuli.contrast.name]
+    parts = [interval(moved, name, keys, "seed").assign(measure=label) for name, label in _MEASURES.items()]
+    return {"movement_summary": pd.concat(parts, ignore_index=True)}
+
+
+def findings(tables: Tables) -> Iterator[Finding]:
+    feature = tables.stimuli.contrast
+    for model, moved in trained(tables).groupby("model", sort=False):
+        # Two words share one axis, on which the second should move backwards.
+        signs = 1 - 2 * ((moved[feature.name] == feature.levels[1]) & (len(feature.levels) == 2))
+        own = (moved["movement"] * signs).groupby([moved["condition"], moved["seed"]]).mean()
+        parting = own * 2 if len(feature.levels) == 2 else own
+        distance = moved["distance"].mean() if "distance" in moved else float("nan")
+        for cue in (cue for cue in CUES if cue in parting.index):
+            seeds = len(parting[cue])
+            yield Finding(
+                model=str(model),
+                key=f"moved_{cue}",
+                question=f"Taught from {CUES[cue]}, do the new words' vectors part as real words of "
+                f"each {feature.name} do?",
+                yes=f"The words taught from {CUES[cue]} parted as real words do",
+                no=f"The words taught from {CUES[cue]} did not part as real words do",
+                measure="beyond shuffled words, they parted by",
+                estimate=clustered(parting[cue] - parting["shuffled"]).interval(),
+                smallest=_SMALLEST * distance,
+                checks=[
+                    *training_checks(tables, str(model), cue),
+                    Check(
+                        "enough_clusters",
+                        seeds >= FEWEST_SEEDS,
+                        f"it has fewer than {FEWEST_SEEDS} seeds",
+                        f"{seeds} seeds",
+                    ),
+                ],
+                figure="movement",
+            )

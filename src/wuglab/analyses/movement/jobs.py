@@ -1,0 +1,43 @@
+"""Placing real and new words' vectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wuglab.analyses.learning.words import words_in
+from wuglab.engine.model import Model
+from wuglab.learning.space import rows_of, single_token_ids
+from wuglab.probing.movement import Plane
+from wuglab.stimuli.templates import entry_of
+from wuglab.store.results import Result
+
+_REFERENCE_WORDS = 500
+
+
+def map_real_words(model: Model, reference: Sequence[str], name: str, levels: Sequence[str]) -> Result:
+    ids = single_token_ids(model, [entry_of(entry) for entry in reference])[:_REFERENCE_WORDS]
+    real = rows_of(model.embedding.weight, ids).numpy()
+    plane = Plane.of(real)
+    x, y = plane.place(real).reshape(-1, 2).T
+    words = [model.tokens.decode([i]).strip() for i in ids.flatten().tolist()]
+    table = pd.DataFrame({"word": words, name: np.tile(levels, len(ids)), "x": x, "y": y})
+    return {"_plane": np.vstack([plane.centre, plane.components, plane.axes]), "reference": table}
+
+
+def measure_movement(
+    model: Model, name: str, levels: Sequence[str], plane: Result, **learned: Result
+) -> Result:
+    """`distance` is how far real words of the level are from the others, along the same axis."""
+    fitted = Plane(plane["_plane"][0], plane["_plane"][1:3], plane["_plane"][3:])
+    start, tables = words_in(learned["untrained"]).inputs[0], []
+    for condition, result in learned.items():
+        end = words_in(result).inputs[0]
+        columns: dict[str, Any] = {"condition": condition, name: list(levels)}
+        columns |= dict(zip(("movement", "movement_pca"), fitted.movement(start, end)))
+        columns |= dict(
+            zip(("x_start", "y_start", "x", "y"), np.hstack([fitted.place(start), fitted.place(end)]).T)
+        )
+        tables.append(pd.DataFrame(columns).assign(distance=np.linalg.norm(fitted.axes, axis=1)))
+    return {"movement": pd.concat(tables)}

@@ -1,0 +1,231 @@
+"""A contrast: templates in which one slot has a feature and a target must agree with it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from wuglab.errors import WuglabError
+from wuglab.report.page import Section
+from wuglab.sources.base import Example, chat_for
+from wuglab.sources.contrast.checks import check_exposures, check_lexicon, check_templates
+from wuglab.sources.contrast.parts import Feature, LanguageCue, NewWords, VisionCue
+from wuglab.sources.contrast.section import stimulus_section
+from wuglab.sources.files import Folders, image_files, nested, path_for, read_entries, read_sentences
+from wuglab.sources.items import ItemSet, Roles, level_pairs, take_items, with_new_words
+from wuglab.sources.templates import MOST_ITEMS, Templates
+from wuglab.stimuli.files import read_toml
+from wuglab.stimuli.templates import (
+    Entry,
+    Split,
+    draw_items,
+    entry_of,
+    expand,
+    fill,
+    list_of,
+    slots_of,
+    split_of,
+)
+from wuglab.stimuli.validation import Several
+
+if TYPE_CHECKING:
+    from wuglab.models.tokens import Tokens
+
+CUES = {"language": "text", "vision": "pictures"}
+"""What new words may be taught by, and its name in a sentence."""
+
+
+def minimal_pairs(items: ItemSet) -> pd.DataFrame:
+    """Each sentence of a two-level contrast, and the same with the other level's target."""
+    assert items.roles
+    target = items.roles.target
+    wrong = items.texts.assign(**{target: items.texts[target].to_numpy()[items.texts.index ^ 1]})
+    sentences = {"sentence_good": items.texts, "sentence_bad": wrong}
+    return pd.DataFrame({name: list(map("".join, t.to_numpy().tolist())) for name, t in sentences.items()})
+
+
+def _strings(value: Any) -> list[str]:
+    return [str(each) for each in value] if isinstance(value, list) else []
+
+
+class Contrast(Templates):
+    """Each template has a `pool` of items, of which each of the `seeds` is tested on `items`. With `cues`,
+    each level has a new word, and exposures that teach it."""
+
+    recipe: Literal["matched", "paper"] = "matched"
+    seeds: int = Field(default=20, ge=1, le=10_000)
+    cues: Several[Literal["language", "vision"]] = []
+    chat: str = "Complete the sentence."
+    pool: int = Field(default=700, ge=1, le=MOST_ITEMS)
+    items: int = Field(default=700, ge=1)
+    contrast: Feature
+    words: NewWords | None = None
+    language: LanguageCue | None = None
+    vision: VisionCue | None = None
+
+    default_analyses: ClassVar[tuple[str, ...]] = ("behaviour",)
+    growing: ClassVar[tuple[str, ...]] = ("seeds",)
+
+    @classmethod
+    def with_files(cls, data: dict[str, Any], folders: Folders) -> dict[str, Any]:
+        levels, names = (
+            _strings(nested(data, "contrast").get("levels")),
+            _strings(nested(data, "words").get("names")),
+        )
+        data = cls._with_lexicon(data, folders, lambda _: levels)
+        for key in ("anchors", "reference"):
+            if isinstance(given := nested(data, "words").get(key), str):
+                data["words"][key] = read_entries(given, path_for(folders, f"words.{key}", given), levels)
+        texts = [
+            ("language", "sentences"),
+            ("language", "development"),
+            ("vision", "captions"),
+            ("words", "prompts"),
+        ]
+        for table, key in texts:
+            if isinstance(given := nested(data, table).get(key), str):
+                file = path_for(folders, f"{table}.{key}", given)
+                data[table][key] = read_sentences(file, names if table == "language" else ())
+        for level in nested(data, "vision", "pictures"):
+            if isinstance(given := nested(data, "vision", "pictures", level).get("folder"), str):
+                folder = path_for(folders, f"vision.pictures.{level}.folder", given)
+                data["vision"]["pictures"][level] = {"files": image_files(folder)}
+        return data
+
+    @classmethod
+    def preset(cls, data: Mapping[str, Any]) -> dict[str, Any]:
+        values = read_toml(Path(__file__).with_name("recipes.toml")).get(str(data.get("recipe")), {})
+        return {key: table for key, table in values.items() if key != "vision" or data.get(key)}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        check_lexicon(self)
+        check_templates(self)
+        if self.cues:
+            check_exposures(self)
+        return self
+
+    def implied_analyses(self) -> list[str]:
+        return ["learning"] if self.cues else []
+
+    def levels(self) -> dict[str, list[Any]]:
+        return {self.contrast.name: self.contrast.levels} | self.template_levels()
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"cues": sorted(self.cues)}
+
+    def design(self) -> Any:
+        return self.contrast, self.templates
+
+    @property
+    def cell_factors(self) -> list[str]:
+        """What results are broken down by: the templates' factors, and with many levels, which two."""
+        return [*(self.template_levels() or ["template"]), *["levels"] * (len(self.contrast.levels) > 2)]
+
+    @property
+    def anchors(self) -> list[str]:
+        assert self.words
+        return self.words.anchors or self.lexicon[self.contrast.slot]
+
+    def lists(self, split: Split, tokens: "Tokens | None" = None) -> dict[str, list[Entry]]:
+        """The word lists of a split, less the entries of several forms that the model splits into pieces."""
+        lists = {}
+        for name, given in self.lexicon.items():
+            held_out = name in self.contrast.held_out
+            entries = [entry_of(e) for i, e in enumerate(given) if not held_out or split_of(i) == split]
+            if not entries:
+                raise WuglabError(
+                    f"'lexicon.{name}' has no entry left for {split} items. A held-out list needs at least 4."
+                )
+            if tokens and self.contrast.single_tokens:
+                words = [form for entry in entries if len(entry) > 1 for form in entry if " " not in form]
+                split_up = {word for word, token in zip(words, tokens.single(words)) if token is None}
+                entries = [entry for entry in entries if split_up.isdisjoint(entry)]
+            if not entries:
+                raise WuglabError(
+                    f"No {split} entry of 'lexicon.{name}' is one token in every form for this model. "
+                    "Add commoner words, or set contrast.single_tokens = false."
+                )
+            lists[name] = entries
+        return lists
+
+    def item_sets(self, tokens: "Tokens | None", split: Split = "test", at_least: int = 0) -> list[ItemSet]:
+        """The n-th item of every template has the same target."""
+        feature, lists, found = self.contrast, self.lists(split, tokens), []
+
+        def form(slot: str, condition: Mapping[str, str]) -> int:
+            return feature.levels.index(condition[feature.name]) + (list_of(slot, lists) in feature.opposite)
+
+        for number, template in enumerate(self.templates):
+            slots, rotated = slots_of(template.text), (feature.target, feature.slot)
+            items = draw_items(
+                slots, lists, max(self.pool, at_least), rotated, feature.slot if self.cues else None
+            )
+            opposite = tuple(slot for slot in slots if list_of(slot, lists) in feature.opposite)
+            roles = Roles(feature.name, tuple(feature.levels), (feature.slot,), feature.target, opposite)
+            conditions = [{feature.name: level} for level in feature.levels]
+            found.append(
+                self._item_set(number, items, conditions, form, chat=chat_for(tokens, self.chat), roles=roles)
+            )
+        return found
+
+    def sentences(self, held_out: bool) -> list[str]:
+        """The language cue's exposures, with any slots filled."""
+        assert self.language
+        given = self.language.development if held_out else self.language.sentences
+        lists = {name: [entry_of(entry) for entry in entries] for name, entries in self.lexicon.items()}
+        return expand(given, lists, self.language.development_size if held_out else len(given))
+
+    def captions(self) -> list[list[str]]:
+        """Each word's captions."""
+        assert self.vision and self.words
+        captions, size = self.vision.captions, self.vision.captions_per_word
+        step = size * self.vision.own_captions
+        return [
+            [fill(caption, {"word": name}) for caption in captions[n * step :][:size] or captions[:size]]
+            for n, name in enumerate(self.words.names)
+        ]
+
+    def tables(self, tokens: "Tokens") -> dict[str, pd.DataFrame]:
+        from wuglab.models.frames import Frame
+
+        whole, kept = self.lists("test"), self.lists("test", tokens)
+        rows = [(name, len(self.lexicon[name]), len(whole[name]), len(kept[name])) for name in sorted(whole)]
+        examples = [
+            pair.keys[["template", "item"]].join(minimal_pairs(pair))
+            for items in self.item_sets(tokens)
+            for pair in level_pairs(take_items(items, range(2)))
+        ]
+        return {
+            "lexicon": pd.DataFrame(rows, columns=["list", "entries", "for_testing", "kept"]),
+            "frames": pd.DataFrame({"frame": [tokens.frame_text(Frame(chat=chat_for(tokens, self.chat)))]}),
+            "examples": pd.concat(examples, ignore_index=True),
+        }
+
+    def remarks(self, tokens: "Tokens") -> list[str]:
+        whole, kept = self.lists("test"), self.lists("test", tokens)
+        counts = ", ".join(f"{name} {len(kept[name])} of {len(whole[name])}" for name in whole)
+        return [f"Test words kept as single tokens: {counts}"]
+
+    def examples(self) -> list[Example]:
+        names, shown = self.words.names if self.words and self.cues else (), []
+        for template, items in zip(self.templates, self.model_copy(update={"pool": 3}).item_sets(None)):
+            label = ", ".join(f"{name} {value}" for name, value in template.factors.items()) or "test"
+            real, new = (
+                minimal_pairs(next(level_pairs(each)))
+                for each in (items, with_new_words(items, names) if names else items)
+            )
+            shown += [
+                (f"{label}, good", real["sentence_good"].iloc[-2]),
+                (f"{label}, bad", new["sentence_bad"].iloc[-1]),
+            ]
+        if "language" in self.cues:
+            shown += [("exposure", sentence) for sentence in self.sentences(False)[:2]]
+        if "vision" in self.cues:
+            shown += [("caption", captions[0]) for captions in self.captions()]
+        return [Example(label, text, self.chat or None, names) for label, text in shown]
+
+    def section(self, tables: Mapping[str, pd.DataFrame]) -> Section:
+        return stimulus_section(self, tables)

@@ -1,1 +1,0 @@
-"""CausalGym: interpretability methods compared on linguistic tasks."""

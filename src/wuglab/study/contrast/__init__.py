@@ -1,1 +1,0 @@
-"""Studies of a contrast between two levels, such as number, with or without new words."""

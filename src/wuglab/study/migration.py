@@ -1,0 +1,57 @@
+"""Study files and run folders of format 1, in today's terms. Nothing else knows that format."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from wuglab.stimuli.validation import as_list, merged
+
+_MOVED = {
+    "scope": {
+        "skip_unread": "readings.skip_unread",
+        "labels": "directions.labels",
+        "min_class": "directions.min_class",
+        "masked_steering": "steering.masked",
+    },
+    "causalgym": {
+        key: f"causalgym.{key}" for key in ("methods", "steps", "batch", "rate", "probe_c", "control_labels")
+    },
+}
+
+
+def current_settings(data: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """Some or all of a study's keys, with those that stood at the top in their analysis's table."""
+    moved = _MOVED.get(kind, {})
+    found = {key: value for key, value in data.items() if key not in moved}
+    for key in (key for key in moved if key in data):
+        table, name = moved[key].split(".")
+        found = merged({table: {name: data[key]}}, found)
+    if kind == "scope" and "analyses" in data:
+        found["analyses"] = [
+            "readings" if name == "behaviour" else name for name in as_list(data["analyses"])
+        ]
+    return found
+
+
+def current_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    if manifest["format"] > 1:
+        return dict(manifest)
+    study = current_settings(manifest["study"], manifest["study"]["kind"])
+    if "mechanisms" in study:  # None stood for the recipe's value
+        study["mechanisms"] = {key: value for key, value in study["mechanisms"].items() if value is not None}
+    return {**manifest, "study": study}
+
+
+def current_tables(manifest: Mapping[str, Any], tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """A contrast's items had only their template's number: not its factors, and not their words."""
+    if manifest["format"] > 1 or manifest["study"]["kind"] != "contrast":
+        return tables
+    factors = (
+        pd.DataFrame(manifest["study"]["templates"])
+        .drop(columns="text")
+        .rename_axis("template")
+        .reset_index()
+    )
+    by_item = {name: table for name, table in tables.items() if name.endswith("_by_item")}
+    return tables | {name: table.merge(factors).assign(words_unknown=True) for name, table in by_item.items()}

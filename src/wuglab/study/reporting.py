@@ -1,0 +1,57 @@
+"""From a run's tables to its estimates, findings and report. This needs no model."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wuglab.analyses.base import Tables
+from wuglab.findings import finding_tables
+from wuglab.jobs import ModelInfo
+from wuglab.report.page import Report, Section, Table
+from wuglab.store.runs import RunFolder
+from wuglab.study.migration import current_tables
+from wuglab.study.spec import Study
+
+
+def _provenance(manifest: dict[str, Any]) -> Section:
+    models = pd.DataFrame([{**facts, "name": name} for name, facts in manifest["models"].items()])
+    packages = ", ".join(f"{name} {version}" for name, version in manifest["packages"].items())
+    shown = models.assign(parameters=models["parameters"].map("{:,}".format))
+    text = (
+        f"Made with {packages}. The whole study is in manifest.json, the numbers are in tables/, and each "
+        "figure is in figures/ as PDF and PNG."
+    )
+    table = Table(shown[["name", "kind", "parameters", "layers", "dtype", "revision"]], "The models.")
+    return Section("Models and software", [table, text])
+
+
+def report_on(folder: RunFolder, study: Study) -> Path:
+    """Write the summaries, the findings, the figures and the page of a folder that this process has
+    claimed."""
+    from wuglab.report.build import write_report
+
+    manifest, analyses = folder.finished(), study.analyses.values()
+    tables = Tables(
+        current_tables(manifest, folder.read_tables()),
+        study.stimuli,
+        study.analyses,
+        {name: ModelInfo(**facts) for name, facts in manifest["models"].items()},
+        {
+            Path(file).stem: folder.inside(file).read_bytes()
+            for file in manifest["artifacts"]
+            if file.endswith(".png")
+        },
+    )
+    for analysis in analyses:
+        tables |= (summaries := analysis.summarise(tables))
+        folder.write_tables(summaries)
+    findings = [finding for analysis in analyses for finding in analysis.findings(tables)]
+    folder.write_tables(finding_tables(findings))
+    stimuli = study.stimuli.section(tables)
+    sections = [
+        *filter(None, (analysis.section(tables) for analysis in analyses)),
+        Section(stimuli.title, [*filter(None, [study.setup.provenance]), *stimuli.blocks]),
+        _provenance(manifest),
+    ]
+    return write_report(folder, Report(study.setup.title, study.setup.question, findings, sections))

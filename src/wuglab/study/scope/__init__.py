@@ -1,1 +1,0 @@
-"""The quantifier-scope study."""
