@@ -57,7 +57,12 @@ def tables(folder):
 
 def findings(folder):
     """The run's findings by their questions, of one model."""
-    return table(folder, "findings").fillna({"failed_checks": ""}).set_index("question")
+    return (
+        table(folder, "findings")
+        .astype({"failed_checks": "str"})
+        .fillna({"failed_checks": ""})
+        .set_index("question")
+    )
 
 
 def planned(study, model):

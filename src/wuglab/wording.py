@@ -20,8 +20,9 @@ def p_value(value: float) -> str:
 
 def bounded(estimate: Iterable[float], digits: int = 2) -> str:
     """A mean and the bounds of its interval, as in `0.52 [0.41, 0.63]`."""
-    mean, low, high = (number(float(value), digits) for value in estimate)
-    return mean if low == "–" else f"{mean} [{low}, {high}]"
+    centre, *bounds = estimate
+    mean, low, high = (number(float(value), digits) for value in (centre, *bounds))
+    return mean if low == "–" or bounds[0] == bounds[1] else f"{mean} [{low}, {high}]"
 
 
 def listed(parts: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from wuglab.jobs import ModelInfo
 from wuglab.report.page import Report, Section, Table
 from wuglab.store.runs import RunFolder
 from wuglab.study.migration import current_tables
-from wuglab.study.spec import Study
+from wuglab.study.spec import Study, table_name
 
 
 def _provenance(manifest: dict[str, Any]) -> Section:
@@ -49,8 +49,9 @@ def report_on(folder: RunFolder, study: Study) -> Path:
     findings = [finding for analysis in analyses for finding in analysis.findings(tables)]
     folder.write_tables(finding_tables(findings))
     stimuli = study.stimuli.section(tables)
+    asked_first = sorted(study.analyses, key=lambda name: name not in map(table_name, study.setup.analyses))
     sections = [
-        *filter(None, (analysis.section(tables) for analysis in analyses)),
+        *filter(None, (study.analyses[name].section(tables) for name in asked_first)),
         Section(stimuli.title, [*filter(None, [study.setup.provenance]), *stimuli.blocks]),
         _provenance(manifest),
     ]

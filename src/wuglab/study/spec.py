@@ -67,7 +67,7 @@ def kind_of(data: Mapping[str, Any]) -> str:
     return str(data.get("kind", implied))
 
 
-def _table_name(analysis: str) -> str:
+def table_name(analysis: str) -> str:
     return analysis.rpartition(":")[2].lower()
 
 
@@ -104,7 +104,7 @@ def resolved(data: Mapping[str, Any], source: str) -> Study:
     setup = validated(Setup, {key: data[key] for key in Setup.model_fields if key in data}, source)
     classes = {name: ANALYSES.find(name) for name in ANALYSES.bundled if name in data}
     for name in _with_required(setup.analyses):
-        table = _table_name(name)
+        table = table_name(name)
         taken = table in (*Setup.model_fields, *kind.model_fields) or (
             table != name and table in ANALYSES.bundled
         )
@@ -117,7 +117,7 @@ def resolved(data: Mapping[str, Any], source: str) -> Study:
     stimuli = validated(
         kind, {key: value for key, value in data.items() if key not in others}, source, beside=others
     )
-    running = [_table_name(name) for name in _with_required([*stimuli.implied_analyses(), *setup.analyses])]
+    running = [table_name(name) for name in _with_required([*stimuli.implied_analyses(), *setup.analyses])]
     classes |= {name: ANALYSES.find(name) for name in running if name not in classes}
     tables = {name: validated(each, data.get(name, {}), source, under=name) for name, each in classes.items()}
     idle = {name: each for name, each in tables.items() if name not in running}

@@ -38,7 +38,7 @@ def require_cells(conditions: pd.DataFrame, terms: Sequence[Term], levels: Level
 
 @dataclass(frozen=True)
 class Measured:
-    """A term in one region, over `n` items. It is `fixed` at 0 if the model has seen the same text in the
+    """A term in one region, over `n` different items. It is `fixed` at 0 if the model has seen the same text in the
     conditions compared, and has the `same_words` if the region's own words cancel."""
 
     estimate: Estimate
@@ -103,17 +103,20 @@ class Design:
         bits, parts, used = self._bits[region], [], np.zeros(len(self.items), dtype=bool)
         if term.weights[~self._has.any(0)].any():
             return None
+        # Items that are the same up to here are copies, and count as one.
+        texts = self._parts[region].groupby("item")["seen"].sum().reindex(range(len(used)), fill_value=0)
+        clusters = [pd.factorize(texts)[0], *self._clusters, *more.values()]
         for group in np.unique(self._groups):
             mine = self._groups == group
             cells = self._has[mine][0] & (term.weights != 0)
             if cells.any():
                 values = bits[mine][:, cells] @ term.weights[cells]
-                known = ~np.isnan(values)
-                if not known.any():
+                known = np.flatnonzero(mine)[~np.isnan(values)]
+                if not len(known):
                     return None
-                used[np.flatnonzero(mine)[known]] = True
-                clusters = [np.arange(len(mine)), *self._clusters, *more.values()]
-                parts.append((clustered(values, [codes[mine] for codes in clusters]), int(known.sum())))
+                used[known], count = True, len(set(clusters[0][known]))
+                found = clustered(values, [codes[mine] for codes in clusters])
+                parts.append((found if count > 1 else Estimate(found.mean, np.nan, np.nan), count))
         rows = self._parts[region][lambda rows: used[rows["item"]]]
         counts, fixed = [count for _, count in parts], self._cancels(rows, term.weights, "seen")
         total = Estimate(0.0, 0.0, np.inf) if fixed else _added([part for part, _ in parts])

@@ -19,7 +19,6 @@ from wuglab.wording import bounded, listed, p_value
 if TYPE_CHECKING:
     from wuglab.analyses.effects import Effects
 
-_ROUNDING = 1e-4
 _COLUMNS = [
     "model",
     "region",
@@ -67,7 +66,7 @@ def summarise(analysis: "Effects", tables: Tables) -> dict[str, pd.DataFrame]:
                 rows.append(
                     (model, region, term.name, *values, np.nan, m.n, m.fewest, not m.fixed, m.same_words)
                 )
-            if any(term.compared and m.estimate.se > _ROUNDING for term, m in found):
+            if any(term.compared and m.estimate.se > 0 for term, m in found):
                 scored = scores[(scores["region"] == region) & (scores["n_tokens"] > 0)]
                 fitted = mixed.fit_region(scored, terms, levels, analysis.random)
                 fits.append(fitted.assign(model=model, region=region))
@@ -94,7 +93,7 @@ def _subject(term: Term, levels: dict[str, list[str]]) -> str:
     return f"effect of {sides[0]}" if sides else f"effect of the contrast {term.name}"
 
 
-def _at_region(general: Finding, row: pd.Series, design: Design, term: Term, subject: str) -> Finding:
+def _at_region(general: Finding, row: pd.Series, design: Design, term: Term) -> Finding:
     region, found = row["region"], (row["estimate"], row["low"], row["high"])
     checks = [
         *general.checks,
@@ -120,13 +119,10 @@ def _at_region(general: Finding, row: pd.Series, design: Design, term: Term, sub
     ]
     finding = replace(
         general,
-        yes=f"There is an {subject} at '{region}'",
         measure=f"at '{region}' it is",
         estimate=found,
         checks=checks,
     )
-    if finding.verdict == "yes":
-        finding = replace(finding, measure="it is")
     if design.shared_words and finding.indicated != "cannot tell":
         wider = design.measure(term, region, design.shared_words)
         assert wider
@@ -155,7 +151,14 @@ def _best(candidates: Sequence[tuple[Finding, pd.Series]]) -> Finding:
         )
         return order[finding.verdict], not row["same_words"], reach
 
-    return min(candidates, key=rank)[0]
+    best, places = (
+        min(candidates, key=rank)[0],
+        [row["region"] for f, row in candidates if f.verdict == "yes"],
+    )
+    if not places:
+        return best
+    measure = "it is" if len(places) == 1 else best.measure
+    return replace(best, yes=f"{best.yes} at {listed(map(repr, places))}", measure=measure)
 
 
 def findings(analysis: "Effects", tables: Tables) -> Iterator[Finding]:
@@ -177,7 +180,7 @@ def findings(analysis: "Effects", tables: Tables) -> Iterator[Finding]:
                     model=model,
                     key=f"{term.name} at {region}" if region else term.name,
                     question=f"Is there an {subject} on surprisal {where}?",
-                    yes="",
+                    yes=f"There is an {subject}",
                     no=f"There is no {subject} as large as {analysis.smallest:g} bits {where}",
                     measure="",
                     estimate=NO_ESTIMATE,
@@ -189,7 +192,7 @@ def findings(analysis: "Effects", tables: Tables) -> Iterator[Finding]:
                 )
                 rows = [row for _, row in own.iterrows() if region in ("", row["region"])]
                 if rows:
-                    yield _best([(_at_region(general, row, design, term, subject), row) for row in rows])
+                    yield _best([(_at_region(general, row, design, term), row) for row in rows])
                 else:
                     failure = (
                         "the conditions that it compares have no words to score there, or no "

@@ -17,10 +17,11 @@ _MOST_LINES = 12
 
 
 def _by_region(table: pd.DataFrame, colour: str, regions: list[str], label: str, zero: float | None) -> Any:
-    table = in_order(table[table[colour].isin(table[colour].unique()[:_MOST_LINES])], colour)
-    table["region"] = pd.Categorical(
-        table["region"], [name for name in regions if name in set(table["region"])]
-    )
+    """A line breaks at a region in which it has no value."""
+    shown = [name for name in regions if name in set(table["region"])]
+    keys = {"model": table["model"].unique(), colour: table[colour].unique()[:_MOST_LINES], "region": shown}
+    grid = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    table = in_order(grid.merge(table, how="left"), colour, "region")
     slanted = p9.element_text(rotation=25, ha="right") if sum(map(len, regions)) > 70 else p9.element_text()
     return (
         means_with_intervals(table, "region", colour, zero, 0.4)
@@ -34,6 +35,7 @@ def _by_region(table: pd.DataFrame, colour: str, regions: list[str], label: str,
 def section(analysis: "Effects", tables: Tables) -> Section:
     effects, means = tables["effects"].rename(columns={"estimate": "mean"}), tables["means"]
     regions, factors = list(tables["scores"]["region"].unique()), list(varying(tables.stimuli.levels()))
+    terms = [term.name for term in analysis.terms(tables.stimuli)]
     if effects.empty:
         return Section("Effects", ["No region has words in all the conditions that any term compares."])
     cells = means[["model", "region", "mean", "low", "high"]].assign(
@@ -51,7 +53,7 @@ def section(analysis: "Effects", tables: Tables) -> Section:
             "Each term by region, with 95% intervals over items."
             + f" Only the first {_MOST_LINES} terms are drawn." * (effects["term"].nunique() > _MOST_LINES),
         ),
-        Table(spread(effects, ["model", "term"], "region", order=regions), "The same effects, in bits."),
+        Table(spread(effects, ["model", "region"], "term", order=terms), "Each term by region, in bits."),
         Figure(
             "regions",
             _by_region(cells, "cell", regions, "Surprisal (bits)", None),
