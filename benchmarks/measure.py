@@ -19,7 +19,7 @@ def profiled(function, *arguments):
     """Timed, with the operations of wuglab's products with weights, and the seconds that they took."""
     from wuglab.engine import kernels
 
-    counted, product = {"operations": 0, "in_products": 0}, kernels.product
+    counted, product = {"operations": 0, "in_products": 0}, kernels.matmul
 
     def counting(x, weight, bias):
         found = timed(product, x, weight, bias)
@@ -27,9 +27,9 @@ def profiled(function, *arguments):
         counted["in_products"] += found["seconds"]
         return found["values"]
 
-    kernels.product = counting
+    kernels.matmul = counting
     found = timed(function, *arguments)
-    kernels.product = product
+    kernels.matmul = product
     return found | counted
 
 

@@ -144,8 +144,8 @@ def test_the_last_blocks_mlp_gets_only_the_tokens_that_are_read():
 
 @pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this torch has no oneDNN")
 @pytest.mark.parametrize("route", [kernels.by_onednn, kernels.by_columns, torch.nn.functional.linear])
-def test_each_route_for_products_gives_the_same_values_and_gradients(route, monkeypatch):
-    monkeypatch.setattr(kernels, "product", route)
+def test_each_matmul_gives_the_same_values_and_gradients(route, monkeypatch):
+    monkeypatch.setattr(kernels, "matmul", route)
     monkeypatch.setattr(kernels, "_LEAST_PART", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     torch.manual_seed(0)

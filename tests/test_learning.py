@@ -88,7 +88,7 @@ def plain_training(model, recipe, table, seed):
         np.random.default_rng([seed, 2]),
     )
     for _ in range(recipe.epochs):
-        for batch in exposures.epoch(exposures.dealt(seed, False), recipe, order):
+        for batch in exposures.epoch(exposures.training_mask(seed, False), recipe, order):
             weights = {
                 names[id(m)]: torch.cat([m[:size], new.float().to(m.device)])
                 for m, new in ((embedding, space.inputs(rows)), (head, rows))
@@ -164,7 +164,7 @@ def test_each_seed_and_rate_trains_and_stops_as_if_alone(stopping):
 def test_the_stopping_criteria_are_what_scoring_gives():
     model = tiny.model("gpt_neox")
     held_out = objectives(model, HELD_OUT)
-    rows, allowed = held_out.space.start([0], Recipe()), held_out.exposures.dealt(0, False)[None]
+    rows, allowed = held_out.space.start([0], Recipe()), held_out.exposures.training_mask(0, False)[None]
     words = held_out.space.words(rows, [0])
     swapped = [
         s.replace("[wug]", "[wugs]") if "[wug]" in s else s.replace("[wugs]", "[wug]") for s in HELD_OUT
@@ -180,12 +180,12 @@ def test_the_stopping_criteria_are_what_scoring_gives():
     assert held_out.choice(rows, allowed)[0] == pytest.approx(-logprobs[[0, 2, 5, 7]].mean().item(), abs=1e-4)
 
 
-def test_shuffling_deals_each_level_evenly_to_both_words():
+def test_shuffling_masks_each_level_evenly_to_both_words():
     exposures = encode_exposures(tiny.model("gpt2"), SENTENCES + HELD_OUT, NAMES, None)
-    deals = {tuple(exposures.dealt(seed, True)) for seed in range(8)}
-    assert len(deals) > 1
-    for dealt in map(np.array, deals):
-        assert pd.crosstab(exposures.word[dealt], exposures.level[dealt]).to_numpy().tolist() == [
+    masks = {tuple(exposures.training_mask(seed, True)) for seed in range(8)}
+    assert len(masks) > 1
+    for mask in map(np.array, masks):
+        assert pd.crosstab(exposures.word[mask], exposures.level[mask]).to_numpy().tolist() == [
             [2, 2],
             [2, 2],
         ]

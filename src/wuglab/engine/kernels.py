@@ -1,8 +1,8 @@
 """Faster kernels for the same float32 arithmetic.
 
-torch sends float32 products on x86 to MKL, which is tuned for Intel's processors. On AMD's it leaves AVX-512
-idle, so that oneDNN, which torch also ships, is twice as fast. Without AVX-512, MKL is the faster,
-but shares a product of few rows badly between threads.
+torch sends float32 matrix multiplications on x86 to MKL, which is tuned for Intel's processors. On AMD's it
+leaves AVX-512 idle, so that oneDNN, which torch also ships, is twice as fast. Without AVX-512, MKL is the
+faster, but shares a multiplication of few rows badly between threads.
 """
 
 import ctypes
@@ -37,7 +37,7 @@ def by_columns(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return parts.transpose(0, 1).reshape(*x.shape[:-1], -1)
 
 
-def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
+def _fastest_matmul() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
     """Chosen by the processor and never by timing, so that a machine always gives the same numbers."""
     if "AMD" not in torch.cpu.get_capabilities().get("cpu_name", ""):
         return functional.linear
@@ -45,18 +45,18 @@ def _route() -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
     return by_onednn if wide and hasattr(torch.ops.mkldnn, "_linear_pointwise") else by_columns
 
 
-product = _route()
+matmul = _fastest_matmul()
 
 
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return product(x, weight, bias)
+        return matmul(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return product(gradient, ctx.weight.T, None), None, None
+        return matmul(gradient, ctx.weight.T, None), None, None
 
 
 def _suits(weight: Tensor) -> bool:
@@ -68,9 +68,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not (_suits(weight) and x.numel()):
         return functional.linear(x, weight, bias)
     if not torch.is_grad_enabled():
-        return product(x, weight, bias)
+        return matmul(x, weight, bias)
     weight, bias = weight.detach(), bias if bias is None else bias.detach()
-    return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else product(x, weight, bias)
+    return _FrozenLinear.apply(x, weight, bias) if x.requires_grad else matmul(x, weight, bias)
 
 
 def rounded_up(index: Tensor) -> Tensor:

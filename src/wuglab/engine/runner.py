@@ -18,7 +18,7 @@ from wuglab.errors import WuglabError
 from wuglab.models.pictures import Picture
 
 
-def _most(nodes: range, extras: Extras) -> int:
+def _longest_row(nodes: range, extras: Extras) -> int:
     """The longest that a row should be, for nodes that resume at different layers to be in different rows."""
     if extras.resume is None:
         return len(nodes)
@@ -59,7 +59,7 @@ class Runner:
             try:
                 if model.tree:
                     layout = tree_layout(
-                        model, forest, nodes, self.memory, keep, self._shifts, _most(nodes, extras)
+                        model, forest, nodes, self.memory, keep, self._shifts, _longest_row(nodes, extras)
                     )
                 else:
                     layout = row_layout(model, forest, nodes)

@@ -26,7 +26,7 @@ _HEAD_ROWS, _HEAD_PASSES = 768, 16
 Where = Callable[[int], str]
 
 
-def fed(model: Model, ids: tuple[int, ...], variant: int, vectors: Vectors | None) -> tuple[int, ...]:
+def variant_ids(model: Model, ids: tuple[int, ...], variant: int, vectors: Vectors | None) -> tuple[int, ...]:
     """Ids in which each variant's new words differ, so that variants branch at the first of them."""
     if vectors is None or not variant:
         return ids
@@ -34,9 +34,14 @@ def fed(model: Model, ids: tuple[int, ...], variant: int, vectors: Vectors | Non
     return tuple([i + shift if i >= vocabulary else i for i in ids])
 
 
-def plant(model: Model, queries: Sequence[Query], vectors: Vectors | None) -> tuple[Forest, list[list[int]]]:
+def build_forest(
+    model: Model, queries: Sequence[Query], vectors: Vectors | None
+) -> tuple[Forest, list[list[int]]]:
+    """The queries' prefix trees, and each query's path through them."""
     forest = Forest()
-    chains = [Chain(fed(model, query.ids, query.variant, vectors), query.context) for query in queries]
+    chains = [
+        Chain(variant_ids(model, query.ids, query.variant, vectors), query.context) for query in queries
+    ]
     return forest, forest.grow(chains, model.tree)
 
 
@@ -105,7 +110,7 @@ def totals(
     """The `size` sums that the queries add to."""
     result = torch.zeros(size, dtype=torch.float64)
     for slab in _slabs(queries):
-        forest, paths = plant(model, slab, vectors)
+        forest, paths = build_forest(model, slab, vectors)
         sums = Sums(model, slab, paths, vectors)
         for nodes, states in _for_head(model, forest, vectors, sums.nodes):
             outputs, values = sums.part(nodes, states)
@@ -120,7 +125,7 @@ def read_states(
 ) -> Iterator[tuple[np.ndarray, Tensor]]:
     """Terms (see `list_terms`), a few at a time, with the final state at which each is read."""
     for slab in _slabs(queries):
-        forest, paths = plant(model, slab, vectors)
+        forest, paths = build_forest(model, slab, vectors)
         terms = list_terms(slab, paths)[0]
         terms = terms[:, np.argsort(terms[NODE], kind="stable")]
         for nodes, states in _for_head(model, forest, vectors, terms[NODE]):
@@ -179,7 +184,7 @@ def activations(
         found[point][here[OUTPUT]] = values[here[NODE] - nodes.start].float().cpu().numpy()
 
     for slab in _slabs(queries):
-        forest, paths = plant(model, slab, vectors)
+        forest, paths = build_forest(model, slab, vectors)
         terms = list_terms(slab, paths)[0]
         terms = terms[:, np.argsort(terms[NODE])]
         taps = {point: partial(keep, point, terms) for point in points}

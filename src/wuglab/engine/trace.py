@@ -16,7 +16,7 @@ from wuglab.engine.head import Vectors
 from wuglab.engine.model import Model, Point
 from wuglab.engine.queries import Query, summed
 from wuglab.engine.runner import Runner
-from wuglab.engine.stream import fed, plant, require_finite, require_whole
+from wuglab.engine.stream import build_forest, require_finite, require_whole, variant_ids
 from wuglab.engine.terms import Sums, within
 from wuglab.models.encoded import Encoded
 
@@ -88,7 +88,7 @@ class Trace:
             before = len(self._queries)
             self._queries += summed(model, text, tokens, 0, pll=pll)
             self._copies.append(range(before, len(self._queries)))
-        self._forest, self._paths = plant(model, self._queries, vectors)
+        self._forest, self._paths = build_forest(model, self._queries, vectors)
         self._kept: dict[Point | None, Tensor] = {}
         self.points = set(points)
         self._runner = Runner(model, self._forest, keep_everything=True)
@@ -128,7 +128,7 @@ class Trace:
             for index in self._copies[text]:
                 query, path = self._queries[index], self._paths[index]
                 variant = query.variant if other is None else other
-                ids = fed(model, query.ids, variant, vectors or self._vectors)
+                ids = variant_ids(model, query.ids, variant, vectors or self._vectors)
                 start = min(earliest.get(branch, len(ids)), len(ids))
                 if vectors is not None:
                     start = next((place for place in range(start) if ids[place] >= model.vocabulary), start)

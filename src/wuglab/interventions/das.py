@@ -24,7 +24,7 @@ def batches(examples: int, steps: int, size: int, seed: int) -> np.ndarray:
 
 
 def warmed_up(step: int, steps: int) -> float:
-    """The share of the rate at a step: a tenth of warm-up, then linear decay."""
+    """The share of the learning rate at a step: a tenth of warm-up, then linear decay."""
     warm = steps // 10
     return step / warm if step < warm else (steps - step) / (steps - warm)
 

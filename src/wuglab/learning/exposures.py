@@ -37,8 +37,8 @@ class Exposures:
     level: np.ndarray
     wording: np.ndarray
 
-    def dealt(self, seed: int, shuffled: bool) -> np.ndarray:
-        """Which texts a seed learns from. Shuffling deals each level's units evenly to all the words."""
+    def training_mask(self, seed: int, shuffled: bool) -> np.ndarray:
+        """Which texts a seed learns from. Shuffling shares each level's units evenly among the words."""
         if not shuffled:
             return self.word == self.level
         random, words = np.random.default_rng([seed, 1]), self.word.max() + 1

@@ -60,10 +60,10 @@ def learn(
         raise WuglabError("Give every anchor the same number of forms, such as [('cat', 'cats'), ...].")
     loaded = load(model)
     space = Space(loaded, names, entries, recipe.centred)
-    taught = Objectives(space, encode_exposures(loaded, exposures, names, chat))
+    training = Objectives(space, encode_exposures(loaded, exposures, names, chat))
     held_out = (
         None if development is None else Objectives(space, encode_exposures(loaded, development, names, chat))
     )
-    rate = recipe.rate or (held_out and best_rate(sweep(taught, held_out, recipe)))
+    rate = recipe.rate or (held_out and best_rate(sweep(training, held_out, recipe)))
     assert rate
-    return space.words(train(taught, held_out, recipe, [(seed, rate) for seed in chosen]).rows, chosen)
+    return space.words(train(training, held_out, recipe, [(seed, rate) for seed in chosen]).rows, chosen)

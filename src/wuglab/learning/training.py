@@ -1,4 +1,4 @@
-"""Training all seeds and rates in one batch, each exactly as if it were alone."""
+"""Training all seeds and learning rates in one batch, each exactly as if it were alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,14 +32,14 @@ def train(
     runs: Sequence[tuple[int, float]],
     shuffled: bool = False,
 ) -> Trained:
-    """Train each (seed, rate). Without held-out exposures, every epoch is run and the last is kept."""
+    """Train each (seed, learning rate). Without held-out exposures, the last of all the epochs is kept."""
     space, seeds = taught.space, [seed for seed, _ in runs]
     rates = torch.tensor([rate for _, rate in runs], dtype=torch.float64)[:, None, None]
     rows = space.start(seeds, recipe)
     best, squares = rows.clone(), torch.zeros_like(rows)
     orders = [np.random.default_rng([seed, 2]) for seed in seeds]
-    allowed = [taught.exposures.dealt(seed, shuffled) for seed in seeds]
-    judged = np.stack([(held_out or taught).exposures.dealt(seed, shuffled) for seed in seeds])
+    allowed = [taught.exposures.training_mask(seed, shuffled) for seed in seeds]
+    judged = np.stack([(held_out or taught).exposures.training_mask(seed, shuffled) for seed in seeds])
     lowest, best_epoch = np.full(len(runs), np.inf), np.zeros(len(runs), dtype=np.int64)
     going, step, records = np.arange(len(runs)), 0, []
     with progress.task("Learning", recipe.epochs) as advance:
@@ -78,7 +78,7 @@ def train(
 
 
 def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFrame:
-    """For each rate and seed, the mean loss and criterion from the kept epoch on.
+    """For each learning rate and seed, the mean loss and criterion from the kept epoch on.
 
     The kept epoch alone would favour a rate so high that training is erratic, and now and then lucky.
     """
@@ -91,6 +91,6 @@ def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFr
 
 
 def best_rate(swept: pd.DataFrame) -> float:
-    """The lowest rate that does as well as any, since it moves the words least."""
+    """The lowest learning rate that does as well as any, since it moves the words least."""
     errors = swept.groupby("rate")["development"].mean()
     return float(errors.index[errors <= errors.min() + _AS_GOOD][0])

@@ -5,7 +5,7 @@ from typing import Any
 from wuglab.errors import WuglabError
 from wuglab.models import families
 from wuglab.models.frames import start_ids
-from wuglab.models.pictures import Pictures
+from wuglab.models.pictures import PictureEncoder
 from wuglab.models.tokens import Tokens
 
 
@@ -34,7 +34,7 @@ class Outline:
             self.kind,
             [layer.weight.shape[0] for layer in layers],
             start_ids(network, tokenizer),
-            processor and Pictures(processor, config.image_token_id, image_splitting),
+            processor and PictureEncoder(processor, config.image_token_id, image_splitting),
         )
         self.vocabulary = self.tokens.vocabulary
         mask = tokenizer.mask_token_id

@@ -32,7 +32,7 @@ class Picture:
     frame: str = field(compare=False)
 
 
-class Pictures:
+class PictureEncoder:
     """Runs the model's processor. Pixels are made again when needed, so many images take little memory."""
 
     def __init__(self, processor: Any, image_token: int, splitting: bool) -> None:

@@ -11,7 +11,7 @@ from wuglab.errors import WuglabError
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import RAW, Frame, chat_template_owner, render_frame
 from wuglab.models.new_words import NewWords
-from wuglab.models.pictures import Picture, Pictures
+from wuglab.models.pictures import Picture, PictureEncoder
 from wuglab.stimuli.spacing import unspaced
 
 _ENDS_WORD = regex.compile(r"""[\s\p{Terminal_Punctuation}\p{Pe}"“”«»…—]""")
@@ -42,7 +42,12 @@ class Tokens:
     """
 
     def __init__(
-        self, tokenizer: Any, kind: str, rows: Sequence[int], lead: tuple[int, ...], pictures: Pictures | None
+        self,
+        tokenizer: Any,
+        kind: str,
+        rows: Sequence[int],
+        lead: tuple[int, ...],
+        pictures: PictureEncoder | None,
     ) -> None:
         self.tokenizer, self.kind, self.pictures = tokenizer, kind, pictures
         self.known, self.vocabulary = min(len(tokenizer), *rows), max(len(tokenizer), *rows)
