@@ -88,4 +88,4 @@ def samples():
 def unscored(monkeypatch):
     """Fails the test if a model is run on stimuli."""
     for task in ("score.Scoring", "pairs.Comparison", "choose._Choice"):
-        monkeypatch.setattr(f"wuglab.scoring.{task}.run", lambda _: pytest.fail("the scoring began"))
+        monkeypatch.setattr(f"wuglab.scoring.{task}.run", lambda *_: pytest.fail("the scoring began"))

@@ -53,7 +53,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """A user's mistake exits 2 with one message; a failing disk exits 1 with one."""
+    """A user's mistake exits 2 with one message; a failing disk exits 1 with one. An error's notes say
+    what is kept."""
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
@@ -63,9 +64,9 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             app(arguments, prog_name="wuglab")
     except WuglabError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        remedy = "Nothing finished is lost. Free some space or mend the path, and give the command again."
-        print(f"Error: {error}. {remedy}", file=sys.stderr)
+        remedy = "Free some space or mend the path, and give the command again."
+        print(f"Error: {error}. {remedy}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(1)

@@ -73,11 +73,12 @@ def pairs(
             check_fits(part, path)
     options |= {"measure": measure, "frequencies": frequencies, "language": language, "layout": layout}
     options |= {"margin_only": margin_only, "out": out, "device": device, "dtype": dtype}
-    found = wuglab.pairs(io.models(model, revision), tables, **options)
-    io.show(found, out)
-    accuracies = _accuracies(found, by)
-    if summary:
-        wuglab.write_table(accuracies, summary)
+    with io.resumable(out):
+        found = wuglab.pairs(io.models(model, revision), tables, **options)
+        io.show(found, out)
+        accuracies = _accuracies(found, by)
+        if summary:
+            wuglab.write_table(accuracies, summary)
 
 
 def _read(

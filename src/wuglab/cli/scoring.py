@@ -70,16 +70,17 @@ def score(
         Columns(table).labels("condition")
     models = io.models(model, revision)
     options |= {"out": out, "device": device, "dtype": dtype}
-    if choosing:
-        mark = "," if "," in (candidates or "") else "|"
-        listed = None if candidates is None else [name.strip() for name in candidates.split(mark)]
-        scores = wuglab.choose(models, table, listed, **options)
-    else:
-        scores = wuglab.score(models, table, by, regions=named, details=details, top=top, **options)
-    io.show(scores, out)
-    io.write_plot(scores, plot)
-    if html:
-        wuglab.view(scores).save(html)
+    with io.resumable(out):
+        if choosing:
+            mark = "," if "," in (candidates or "") else "|"
+            listed = None if candidates is None else [name.strip() for name in candidates.split(mark)]
+            scores = wuglab.choose(models, table, listed, **options)
+        else:
+            scores = wuglab.score(models, table, by, regions=named, details=details, top=top, **options)
+        io.show(scores, out)
+        io.write_plot(scores, plot)
+        if html:
+            wuglab.view(scores).save(html)
 
 
 def suite(
@@ -101,7 +102,10 @@ def suite(
     files, options = table_files(files, [".json"]), io.reading_options(start, None, pll=pll)
     io.check_outputs(files, [], out, plot=plot)
     suites = [read_suite(file, encoding) for file in files]
-    found = wuglab.suite(io.models(model, revision), suites, out=out, device=device, dtype=dtype, **options)
-    io.show(found, out)
-    io.write_plot(found, plot)
+    with io.resumable(out):
+        found = wuglab.suite(
+            io.models(model, revision), suites, out=out, device=device, dtype=dtype, **options
+        )
+        io.show(found, out)
+        io.write_plot(found, plot)
     io.summarise(wuglab.accuracy(found, "suite"))

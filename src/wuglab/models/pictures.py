@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from wuglab.errors import WuglabError
+from wuglab.store.digests import digest
 
 
 def open_image(source: Any) -> Image.Image:
@@ -40,6 +41,11 @@ class PictureEncoder:
         self._framed: dict[tuple[tuple[int, int], str], tuple[tuple[int, ...], str]] = {}
         splits = getattr(processor.image_processor, "do_image_splitting", False)
         self._options = {"do_image_splitting": False} if splits and not splitting else {}
+
+    @property
+    def digest(self) -> str:
+        """Of the settings that decide what becomes of an image's pixels."""
+        return digest([self.processor.image_processor.to_json_string(), self._options])
 
     @property
     def placeholder(self) -> str:

@@ -13,6 +13,7 @@ from wuglab.models.frames import RAW, Frame, chat_template_owner, render_frame
 from wuglab.models.new_words import NewWords
 from wuglab.models.pictures import Picture, PictureEncoder
 from wuglab.stimuli.spacing import unspaced
+from wuglab.store.digests import digest
 
 _ENDS_WORD = regex.compile(r"""[\s\p{Terminal_Punctuation}\p{Pe}"“”«»…—]""")
 _BATCH = 2048
@@ -61,6 +62,12 @@ class Tokens:
         self.specials = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
         self.ends = {i for i in (tokenizer.eos_token_id, tokenizer.sep_token_id) if i is not None}
         self.unknown = tokenizer.unk_token_id if tokenizer.unk_token_id not in (*self.ends, *lead) else None
+
+    @property
+    def digest(self) -> str:
+        """Of the vocabulary, its rules and its special tokens, and the handling of images."""
+        specials = [sorted(self.specials), sorted(self.ends), self.unknown, self.tokenizer.mask_token_id]
+        return digest([self._plain.to_str(), specials, self.pictures])
 
     @property
     def has_chat(self) -> bool:

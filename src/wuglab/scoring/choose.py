@@ -16,6 +16,7 @@ from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items, continued_parts
 from wuglab.scoring.reader import Reader, table_from
 from wuglab.scoring.results import key_columns
+from wuglab.scoring.shards import ShardStore, in_shards
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.spacing import unspaced
 from wuglab.stimuli.tables import PROMPTS
@@ -79,6 +80,12 @@ class _Choice:
         letter = regex.match(r"\w", last) is not None and not unspaced(last)
         return model.kind != "masked" and (letter or item.text.ids[-1] >= model.vocabulary)
 
+    def _is_alone(self, item: Item) -> bool:
+        return bool(self._sizes[self.items.owners[item.row]] == 1)
+
+    def _settings(self, item: Item) -> list[Any]:
+        return ["choose", self._candidates[item.row], self._is_alone(item)]
+
     def _values(self, block: Sequence[Item]) -> pd.DataFrame:
         reader, model = self.items.reader, self.items.reader.model
         spans, open_ = [item.tokens for item in block], [self._is_open(item) for item in block]
@@ -104,15 +111,13 @@ class _Choice:
             "open": open_,
         }
         alone = "the only candidate, so its probability is 1; separate several with |"
-        flags = [
-            item.flag(more=[alone] * int(self._sizes[self.items.owners[item.row]] == 1)) for item in block
-        ]
+        flags = [item.flag(more=[alone] * self._is_alone(item)) for item in block]
         return pd.DataFrame(found | key_columns(block, flags))
 
     def _continued(self, found: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
         """The share of each candidate's probability that belongs to longer candidates which begin with it."""
         model, shares = self.items.reader.model, np.zeros(len(found))
-        ids, open_ = found["ids"].tolist(), found["open"].tolist()
+        ids, open_ = list(map(tuple, found["ids"])), found["open"].tolist()
         whole = (found["logprob"] + found["logprob_end"]).to_numpy()
         for _, members in groupby(np.argsort(sets).tolist(), key=sets.__getitem__):
             by_ids = {ids[member]: member for member in members}
@@ -129,9 +134,9 @@ class _Choice:
                         break
         return shares
 
-    def run(self) -> pd.DataFrame:
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
         items = self.items
-        found = pd.concat([self._values(items.encode(rows)) for rows in items.blocks()], ignore_index=True)
+        found = in_shards([items], self._values, self._settings, store)
         sets = (
             np.asarray(items.owners, dtype=np.int64)[found["row"]] * items.reader.variants
             + found["variant"].to_numpy()

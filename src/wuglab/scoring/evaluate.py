@@ -1,5 +1,5 @@
 """Scoring some tables with some models, one model in memory at a time. All that can be refused is refused
-before any of them runs."""
+before any of them runs, and a long call that writes a file can resume."""
 
 import gc
 from collections import Counter
@@ -20,7 +20,9 @@ from wuglab.models.loading import empty_network
 from wuglab.scoring.items import Items
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import beside, labelled
+from wuglab.scoring.shards import ShardStore, shard_store, shard_tokens
 from wuglab.stimuli.added import shortened
+from wuglab.store.scratch import Scratch, scratch_beside
 from wuglab.store.tables import check_destination, check_fits, write_table
 
 
@@ -32,8 +34,8 @@ class Task(Protocol):
     def survey(self) -> np.ndarray:
         """Check every item without running the model, and count the rows that each of the table's becomes."""
 
-    def run(self) -> pd.DataFrame:
-        """The values, with their `key_columns`."""
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
+        """The values, with their `key_columns`. Shards that are in the `store` are not computed again."""
 
 
 Plan = Callable[[Reader], Sequence[Task]]
@@ -67,15 +69,21 @@ def _counts(tasks: Sequence[Task]) -> np.ndarray:
     return np.concatenate([task.survey() for task in tasks])
 
 
-def _scored(tasks: Sequence[Task], label: str) -> pd.DataFrame:
+def _is_short(reader: Reader) -> bool:
+    """Whether all that has been surveyed is no more work than one shard."""
+    return reader.surveyed_tokens <= shard_tokens(reader.model)
+
+
+def _scored(tasks: Sequence[Task], label: str, scratch: Scratch | None) -> pd.DataFrame:
     """The values for all the tables, with their rows numbered through them."""
     model, parts, offset = tasks[0].items.reader.model, [], 0
     if label:
         progress.say(f"Scoring with {label}")
     if model.kind == "masked":
         progress.say(f"{model.name} is a masked model, so its scores are pseudo-log-likelihoods.")
+    store = shard_store(scratch, tasks[0].items.reader) if scratch else None
     for task in tasks:
-        found = labelled(task.items, task.run(), label)
+        found = labelled(task.items, task.run(store), label)
         parts.append(found.assign(row=found["row"] + offset))
         offset += len(task.items.columns)
     return pd.concat(parts, ignore_index=True)
@@ -120,10 +128,13 @@ def evaluate(
     if out is not None:
         rows = int(np.sum(counts)) * tasks[0].items.reader.variants
         check_fits(table, out, rows=rows, longest=max(task.items.longest for task in tasks))
-    parts = [_scored(tasks, first)]
-    del tasks
-    parts += [_scored(tasks_for(other), label) for label, other in others]
-    result = beside(table, pd.concat(parts, ignore_index=True))
-    if out is not None:
-        write_table(result, out)
+    with scratch_beside(out) as scratch:
+        if not others and _is_short(tasks[0].items.reader):
+            scratch = None
+        parts = [_scored(tasks, first, scratch)]
+        del tasks
+        parts += [_scored(tasks_for(other), label, scratch) for label, other in others]
+        result = beside(table, pd.concat(parts, ignore_index=True))
+        if out is not None:
+            write_table(result, out)
     return result

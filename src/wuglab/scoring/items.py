@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from wuglab import progress
+from wuglab.engine.model import Model
 from wuglab.engine.queries import require_room
 from wuglab.errors import WuglabError, require_choice
 from wuglab.models.encoded import Encoded
-from wuglab.models.pictures import open_image
+from wuglab.models.pictures import Picture, open_image
 from wuglab.scoring.reader import Reader
 from wuglab.stimuli.columns import Columns, names_of
 from wuglab.stimuli.oddities import oddities
@@ -22,6 +22,7 @@ from wuglab.store.values import Site
 
 _BLOCK = 8192
 _MOST_NOTES = 6
+_IMAGE_TOKEN_COST = 8  # in text tokens, since the vision encoder reads many patches for each
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,17 @@ class Item:
     def tokens(self) -> range:
         """The scored tokens. One that begins before the scored span and ends inside it is among them."""
         return self.text.own if self.scored == (0, len(self.text.text)) else self.text.covering(self.scored)
+
+    def cost(self, model: Model, shared: int = 0) -> int:
+        """About how many tokens the model computes for this item, if it has the first `shared` already."""
+        length, context = len(self.text.ids), self.text.context
+        if model.kind == "masked":  # a copy of the text for each scored token
+            return len(self.tokens) * min(length, model.context)
+        if length > model.context:  # windows that overlap by half, and none before the first that is scored
+            length = min(2 * length, model.context + 2 * len(self.tokens))
+        if isinstance(context, Picture):
+            return length - shared if shared else length + _IMAGE_TOKEN_COST * len(context.ids)
+        return length - shared + len(context or ())
 
     def places(self, site: Site) -> range:
         """The tokens that a site picks. An empty region has none."""
@@ -108,6 +120,7 @@ class Items:
         """Every item in order, under one seed. This meets all that can be refused before a model runs."""
         for start in range(0, len(self), _BLOCK):
             for item in self._tokenise(range(start, min(start + _BLOCK, len(self)))):
+                self.reader.surveyed_tokens += item.cost(self.reader.model) * self.reader.variants
                 self.reader.room -= len(item.text.ids)
                 if self.reader.room >= 0:
                     self._kept[item.row] = item
@@ -205,17 +218,16 @@ class Items:
     def blocks(self) -> Iterator[list[int]]:
         """Rows in blocks of similar texts, which share the most."""
         parts = list(self._parts.values())
-        order = sorted(
-            range(len(self)), key=lambda row: (str(self._images[row]), *(part[row] for part in parts))
-        )
+        # An image in memory is known by where it first appears, since its address differs from run to run.
+        first: dict[int, int] = {}
+        images = [
+            str(image) if isinstance(image, Path | None) else f"{first.setdefault(id(image), row):012}"
+            for row, image in enumerate(self._images)
+        ]
+        order = sorted(range(len(self)), key=lambda row: (images[row], *(part[row] for part in parts)))
         size = max(1, _BLOCK // self.reader.variants)
-        if len(order) <= size:
-            yield order
-            return
-        with progress.task("Scoring", len(order)) as advance:
-            for start in range(0, len(order), size):
-                yield order[start : start + size]
-                advance(min(size, len(order) - start))
+        for start in range(0, max(len(order), 1), size):
+            yield order[start : start + size]
 
 
 def continued_parts(reader: Reader, columns: Columns, prefix: str = "prefix") -> dict[str, list[str]]:

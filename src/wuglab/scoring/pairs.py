@@ -15,6 +15,7 @@ from wuglab.scoring.items import Item, Items
 from wuglab.scoring.options import check_measure
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import key_columns
+from wuglab.scoring.shards import ShardStore, in_shards
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.frequencies import Unigrams, unigram_model
 from wuglab.stimuli.minimal_pairs import BAD, GOOD, contexts, joined, pair_columns, pair_tables
@@ -93,11 +94,13 @@ class Comparison:
             scores = shown["slor"] = (logprobs - chance) / words
         return shown, scores[:, 0] - scores[:, 1]
 
-    def run(self) -> pd.DataFrame:
-        blocks = [
-            self._values(self.items.encode(rows), self.bad.encode(rows)) for rows in self.items.blocks()
-        ]
-        return pd.concat(blocks, ignore_index=True)
+    def _settings(self, good: Item) -> list[Any]:
+        unigrams, texts = self._unigrams, [texts[good.row] for texts in self._texts.values()]
+        chances = unigrams and [(unigrams.score(text), unigrams.note(text)) for text in texts]
+        return ["pairs", self._measure, self._notes[good.row], chances]
+
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
+        return in_shards([self.items, self.bad], self._values, self._settings, store)
 
 
 @exact

@@ -65,6 +65,8 @@ class Reader:
         self.variants = len(self.words.seeds) if self.words else 1
         self.room = _KEPT_TOKENS
         """How many more tokens may be kept from the checking of tables, to spare tokenising them again."""
+        self.surveyed_tokens = 0
+        """The most tokens that the model must compute for the tables checked so far."""
         self._refuse_unused({self.model.kind, *kinds})
 
     def _refuse_unused(self, kinds: Collection[str]) -> None:

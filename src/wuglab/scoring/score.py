@@ -16,6 +16,7 @@ from wuglab.scoring.items import Item, Items, table_items
 from wuglab.scoring.options import check_unit
 from wuglab.scoring.reader import Reader, table_from
 from wuglab.scoring.results import key_columns
+from wuglab.scoring.shards import ShardStore, in_shards
 from wuglab.stimuli.columns import Columns, names_of
 from wuglab.stimuli.tables import stimulus_layouts
 
@@ -55,7 +56,7 @@ class Scoring:
             counts.append(len(item.tokens) if self.by == "token" else len(spans) or 1)
         return np.array(counts, dtype=np.int64)
 
-    def run(self) -> pd.DataFrame:
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
         items = self.items
         scorer = {
             "item": lambda block: by_item(items, block),
@@ -63,7 +64,16 @@ class Scoring:
             "word": lambda block: units.by_word(items, block),
             "region": lambda block: units.by_region(items, block),
         }[self.by]
-        return pd.concat([scorer(items.encode(rows)) for rows in items.blocks()], ignore_index=True)
+
+        def settings(item: Item) -> list[Any]:
+            return [
+                self.by,
+                bool(self.details or self.top),
+                self.top,
+                self.by == "word" and items.words(item),
+            ]
+
+        return in_shards([items], scorer, settings, store)
 
 
 @exact

@@ -14,6 +14,7 @@ from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import table_items
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.score import Scoring
+from wuglab.scoring.shards import ShardStore
 from wuglab.stimuli.columns import names_of
 from wuglab.stimuli.syntaxgym import Suite, read_suite
 from wuglab.stimuli.tables import table_files
@@ -27,8 +28,8 @@ class _Predictions(Scoring):
         super().__init__(table_items(reader, suite.table(), list(map(str, suite.region_names))), "region")
         self._suite = suite
 
-    def run(self) -> pd.DataFrame:
-        found, table = super().run(), self.items.columns.table
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
+        found, table = super().run(store), self.items.columns.table
         items, conditions = (table[name].to_numpy()[found["row"]] for name in ("item_number", "condition"))
         numbers, bits = found["region"].astype(int).to_numpy(), found["surprisal_raw"].to_numpy()
         correct = pd.array([None] * len(found), dtype="boolean")
