@@ -438,3 +438,30 @@ print(wuglab.intervene(pairs, wuglab.load_direction({str(file)!r}))["odds"].sum(
 def test_a_wrong_site_is_named(site, message):
     with pytest.raises(wuglab.WuglabError, match=message):
         wuglab.fit(paired(tiny.model("gpt2")), site, "diffmean")
+
+
+class ScaledMedians(wuglab.Method):
+    settings = ("c",)
+
+    def vector(self, activations, second, settings):
+        return (1 - settings.c) * (np.median(activations[second], 0) - np.median(activations[~second], 0))
+
+
+def test_a_users_own_method_is_found_by_name_and_its_vector_is_scaled_and_oriented():
+    model, site, name = tiny.model("gpt2"), Site(1, "rest"), f"{__name__}:ScaledMedians"
+    pairs = wuglab.counterfactuals(model, BASE, SOURCE, REGIONS, condition="number")
+    direction = wuglab.fit(pairs, site, name, c=3)
+    singular, plural = (
+        np.median([plain_activation(model, "gpt2", site, row).cpu().numpy() for _, row in side.iterrows()], 0)
+        for side in (BASE, SOURCE)
+    )
+    expected = (plural - singular) / np.linalg.norm(plural - singular)
+    np.testing.assert_allclose(direction.basis, [expected], atol=1e-4)
+    assert direction.method == name
+    for method, settings, message in [
+        (name, {}, "gave no direction"),
+        (name, {"rank": 2}, "has no rank"),
+        (f"{__name__}:Site", {}, "subclass of wuglab.Method"),
+    ]:
+        with pytest.raises(wuglab.WuglabError, match=message):
+            wuglab.fit(pairs, site, method, **settings)
