@@ -1,7 +1,7 @@
 """`load`, and the check that an unlisted family gives the scores of an ordinary forward pass."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import torch
@@ -16,25 +16,42 @@ from wuglab.models.devices import choose_device, choose_dtype
 from wuglab.models.families import kind_of, trusted
 from wuglab.models.identity import locate, require_lora, split_revision
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase, ProcessorMixin
+
+ModelLike: TypeAlias = str | Path | Model | torch.nn.Module
+"""A hub name, `NAME@REVISION`, a folder, what `load` returned, or a transformers model."""
+
 
 @exact
 def load(
-    model: Any,
+    model: ModelLike,
     *,
     revision: str | None = None,
     device: str = "auto",
     dtype: str = "auto",
-    tokenizer: Any = None,
-    processor: Any = None,
+    tokenizer: "PreTrainedTokenizerBase | str | Path | None" = None,
+    processor: "ProcessorMixin | str | Path | None" = None,
     image_splitting: bool = True,
     trust_remote_code: bool = False,
 ) -> Model:
-    """Load a model or a LoRA adapter from a hub name (`org/name`, or `org/name@revision`) or a folder, or
-    take one that transformers or peft has loaded.
+    """Load a model or a LoRA adapter, or take one that transformers or peft has loaded.
 
-    A loaded model stays on its device and in its dtype. Give its `tokenizer` or `processor`, loaded or by
-    name, if it was not itself loaded by name or has had tokens added. `image_splitting=False` shows each
-    image whole, where the processor would tile it.
+    A model that is loaded already stays on its device and in its dtype.
+
+    Args:
+        model: A hub name (`org/name`, or `org/name@revision`), a folder, or a loaded model.
+        revision: A branch, tag or commit on the hub.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        dtype: `auto`, `float32`, `bfloat16` or `float16`.
+        tokenizer: The model's own, loaded or by name. It is needed if the model was not itself loaded by
+            name, or has had tokens added.
+        processor: Likewise, for a model that reads images.
+        image_splitting: With `False`, each image is shown whole where the processor would tile it.
+        trust_remote_code: Whether code that comes with the model may run.
+
+    Returns:
+        The model, to give to any other function.
     """
     if isinstance(model, Model):
         if revision or tokenizer is not None or processor is not None or not image_splitting:

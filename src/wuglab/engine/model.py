@@ -27,7 +27,19 @@ def _adapted(modules: Iterable[nn.Module]) -> list[Any]:
 
 
 class Model(Outline):
-    """What `wuglab.load` returns. `network` is the transformers model, which no call leaves changed."""
+    """What `wuglab.load` returns.
+
+    Attributes:
+        name: The hub name or folder, with any revision.
+        kind: `causal`, `vision`, `masked` or `seq2seq`.
+        network: The transformers model, which no call leaves changed.
+        blocks: Its transformer blocks, which a `Site` numbers from 0.
+        context: The most tokens that it reads at once.
+        device: Where its embeddings are.
+        dtype: The type of its weights.
+        tied: Whether its input and output embeddings are one matrix.
+        fingerprint: A sample of its weights, by which learned words and directions know their model.
+    """
 
     def __init__(
         self, name: str, network: Any, tokenizer: Any, processor: Any, image_splitting: bool

@@ -1,7 +1,7 @@
 """`read`: the activations of a table's items."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from wuglab.interventions.edits import (
     point_of,
     sites_of,
 )
+from wuglab.scoring.arguments import ModelLike, TableLike, WordsLike, refusing
 from wuglab.scoring.items import Item, table_items
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import warn_of_flags
@@ -46,23 +47,82 @@ def read_items(reader: Reader, items: Sequence[Item], sites: Sequence[Site]) -> 
     return results
 
 
-@exact
+@overload
 def read(
-    model: Any,
-    table: Any,
+    model: ModelLike,
+    table: TableLike,
+    site: Site,
+    *,
+    regions: Sequence[str] | None = None,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+) -> np.ndarray: ...
+@overload
+def read(
+    model: ModelLike,
+    table: TableLike,
+    site: Sequence[Site],
+    *,
+    regions: Sequence[str] | None = None,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+) -> list[np.ndarray]: ...
+@exact
+@refusing("pll", ["word"], "read() masks nothing")
+def read(
+    model: ModelLike,
+    table: TableLike,
     site: Site | Sequence[Site],
     *,
     regions: Sequence[str] | None = None,
-    **options: Any,
-) -> Any:
-    """The activations at a site, `[rows, width]`, or a list of such arrays for a list of sites.
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+) -> np.ndarray | list[np.ndarray]:
+    """Read a model's activations.
 
-    The regions are `sentence`, or `prefix` and `continuation`, or the columns that `regions` names. Under
-    several seeds of learned words, each of the table's rows gives a row for each seed.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model.
+        table: The texts, as for `score`.
+        site: Where to read, or a list of sites. Its region is `sentence`, `prefix`, `continuation`, or one of
+            `regions`.
+        regions: The columns that hold the text's regions, in order.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+
+    Returns:
+        An array `[rows, width]`, or a list of them for a list of sites. Under several seeds of learned words,
+        each of the table's rows gives a row for each seed.
     """
-    reader = Reader(model, **options)
-    if reader.pll != "word":
-        raise WuglabError("read() masks nothing, so it has no use for pll. Leave it out.")
+    reader = Reader(
+        model,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        device=device,
+        dtype=dtype,
+    )
     items = table_items(reader, table, regions)
     if not len(items):
         raise WuglabError("The table has no rows to read. Add some.")

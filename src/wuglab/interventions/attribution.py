@@ -18,9 +18,18 @@ from wuglab.store.values import Direction, Site
 @exact
 @torch.enable_grad()
 def attribute(pairs: Counterfactuals, sites: Site | Sequence[Site]) -> list[np.ndarray]:
-    """For each unit of each site, the mean of (source - base) times the gradient of the preference for the
-    source's label. That is the derivative of the odds with respect to how much of the unit is
-    interchanged."""
+    """Estimate each unit's effect by attribution patching.
+
+    A unit's score is the mean of (source - base) times the gradient of the preference for the source's label.
+    That is the derivative of the odds with respect to how much of the unit is interchanged.
+
+    Args:
+        pairs: What `counterfactuals` returned.
+        sites: One site or several.
+
+    Returns:
+        For each site, the scores of its units, `[width]`.
+    """
     sites = sites_of(sites)
     longest = max(traced_tokens(pairs.reader, item) for item in pairs.items)
     step = max(1, pairs.model.gradient_budget // (2 * longest))

@@ -1,7 +1,6 @@
 """Pairs of a base and a source, each with the label that should follow it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from wuglab.errors import WuglabError
 from wuglab.interventions.edits import columns_of, with_residuals
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
+from wuglab.scoring.arguments import ModelLike, TableLike, WordsLike
 from wuglab.scoring.items import Item, Items, region_parts
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import warn_of_flags
@@ -19,9 +19,16 @@ BASE, SOURCE = 0, 1
 
 
 class Counterfactuals:
-    """`texts[example, side, label]` indexes `items`: the base or the source, followed by either's label.
+    """What `wuglab.counterfactuals` returns. The unedited computation is kept from one call to the next.
 
-    `table` describes the examples. The unedited computation is kept from one call to the next.
+    Attributes:
+        table: A row for each example: `pair`, `base_class`, `source_class`, any `seed`, and the texts `base`
+            and `source`.
+        classes: The classes, in order of appearance.
+        model: The loaded model.
+        items: The tokenised texts.
+        texts: `texts[example, side, label]` indexes `items`: the base or the source, followed by either's
+            label.
     """
 
     def __init__(
@@ -41,12 +48,14 @@ class Counterfactuals:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def select(self, examples: Any) -> "Counterfactuals":
+    def select(self, examples: slice | list[int] | np.ndarray) -> "Counterfactuals":
+        """Some of the examples, by their places or by a mask."""
         return Counterfactuals(
             self.reader, self.items, self.texts[examples], self.table.iloc[examples], self.classes
         )
 
     def traced(self, sites: Sequence[Site]) -> Traced:
+        """The unedited computation, with the activations that edits at these sites need."""
         self.model.refresh()
         found = self._traced
         if (
@@ -108,23 +117,57 @@ class Counterfactuals:
 
 
 def counterfactuals(
-    model: Any,
-    base: Any,
-    source: Any,
+    model: ModelLike,
+    base: TableLike,
+    source: TableLike,
     regions: Sequence[str],
     *,
     label: str = "label",
     condition: str | None = None,
     both_ways: bool = True,
-    **options: Any,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
 ) -> Counterfactuals:
     """Pair each row of `base` with that row of `source`.
 
-    Both tables have the columns `regions`, and `label`, the words that should come next. `condition` names a
-    column of two classes, for the methods that need them; by default the labels are the classes. With
-    `both_ways`, each pair is also used with its base as the source.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model.
+        base: The texts to edit: a table or file with the columns `regions` and `label`.
+        source: The texts that activations are taken from, with the same columns.
+        regions: The columns that hold the text's regions, in order.
+        label: The column of the words that should come next.
+        condition: A column of two classes, for the methods that need them. By default the labels are the
+            classes.
+        both_ways: Whether each pair is also used with its base as the source.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+
+    Returns:
+        The examples, for `fit`, `intervene` and `attribute`.
     """
-    reader = Reader(model, **options)
+    reader = Reader(
+        model,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
     regions = names_of(regions)
     sides = [reader.table(side, [[*regions, label]]) for side in (base, source)]
     if len(sides[BASE]) != len(sides[SOURCE]) or not len(sides[BASE]):

@@ -12,6 +12,7 @@ from wuglab.engine.trace import Request
 from wuglab.errors import WuglabError
 from wuglab.interventions.counterfactuals import BASE, SOURCE, Counterfactuals
 from wuglab.interventions.edits import Intervention, accepted_sites, averaged, directions_of, projection
+from wuglab.scoring.arguments import Directions
 from wuglab.store.values import Direction
 
 _REQUESTS = 8192
@@ -83,18 +84,28 @@ def effects(pairs: Counterfactuals, interventions: Sequence[Intervention]) -> tu
 @exact
 def intervene(
     pairs: Counterfactuals,
-    direction: Direction | Sequence[Direction],
+    direction: Directions,
     how: str = "interchange",
     strength: float | None = None,
     *,
     control: Counterfactuals | None = None,
-    control_direction: Direction | Sequence[Direction] | None = None,
+    control_direction: Directions | None = None,
 ) -> pd.DataFrame:
-    """Edit each base, and give its log `odds`-ratio towards the source's label and whether it `flipped`.
+    """Edit each base, and measure how far its preference moves to the source's label.
 
-    Several directions are applied together. The mean of `flipped` is the interchange accuracy. With
-    `control`, the same pairs under arbitrary labels, `selectivity` is the odds less the control's; a method
-    that is trained on the labels, as `das` is, needs its own `control_direction`.
+    Args:
+        pairs: What `counterfactuals` returned.
+        direction: What `fit` returned or its file, or a list of them to apply together.
+        how: `interchange`, `add`, `ablate` or `mean`.
+        strength: For `add`: the multiple of the direction. By default, its `gap`.
+        control: The same pairs under arbitrary labels.
+        control_direction: The direction for the control. A method that is trained on the labels, as `das` is,
+            needs one.
+
+    Returns:
+        The columns of `pairs.table`; the log odds of the source's label `before` and `after` the edit; their
+        difference, `odds`; and `flipped`, whose mean is the interchange accuracy. With a control,
+        `selectivity` is the odds less the control's.
     """
     if control is None and control_direction is not None:
         raise WuglabError("A control_direction is applied to the control= pairs. Give them too.")

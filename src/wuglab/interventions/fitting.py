@@ -2,16 +2,53 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Literal, overload
 
 from wuglab.engine.modes import exact
 from wuglab.errors import WuglabError, require_whole_number
 from wuglab.interventions.counterfactuals import Counterfactuals
 from wuglab.interventions.edits import sites_of
 from wuglab.interventions.methods import METHODS, FitSettings, method_named
-from wuglab.store.values import Site
+from wuglab.store.values import Direction, Site
 
 
+@overload
+def fit(  # type: ignore[overload-overlap]
+    pairs: Counterfactuals,
+    site: Site,
+    method: Literal["atp"],
+    *,
+    top: int = 128,
+    seed: int = 0,
+) -> list[Direction]: ...
+@overload
+def fit(
+    pairs: Counterfactuals,
+    site: Site,
+    method: str = "das",
+    *,
+    rank: int = 1,
+    steps: int = 100,
+    batch: int = 4,
+    rate: float = 5e-3,
+    c: float = 1.0,
+    top: int = 128,
+    seed: int = 0,
+) -> Direction: ...
+@overload
+def fit(
+    pairs: Counterfactuals,
+    site: Sequence[Site],
+    method: str = "das",
+    *,
+    rank: int = 1,
+    steps: int = 100,
+    batch: int = 4,
+    rate: float = 5e-3,
+    c: float = 1.0,
+    top: int = 128,
+    seed: int = 0,
+) -> list[Direction]: ...
 @exact
 def fit(
     pairs: Counterfactuals,
@@ -25,12 +62,25 @@ def fit(
     c: float = 1.0,
     top: int = 128,
     seed: int = 0,
-) -> Any:
-    """A direction for a site, or a list of them for a list of sites.
+) -> Direction | list[Direction]:
+    """Find a direction at each site. A setting that the method does not take is refused.
 
-    `das` takes `rank`, `steps`, `batch` and `rate`; `random` takes `rank`; and `probe` takes `c`, the inverse
-    strength of its penalty. `atp` always gives a list, to apply together: the `top` units over all the sites.
-    A setting that the method does not take is refused.
+    Args:
+        pairs: What `counterfactuals` returned.
+        site: One site, or a list of them, which share their passes.
+        method: `das`, `diffmean`, `probe`, `lda`, `pca`, `kmeans`, `atp`, `whole`, `random`, or your own
+            subclass of `Method` as `package:Name`.
+        rank: For `das` and `random`: the subspace's dimensions.
+        steps: For `das`: the number of Adam's steps.
+        batch: For `das`: the examples in a step.
+        rate: For `das`: the learning rate.
+        c: For `probe`: the inverse strength of its penalty.
+        top: For `atp`: how many units to take, over all the sites.
+        seed: For all that is random.
+
+    Returns:
+        A direction for one site, or a list for a list. `atp`, like any `joint` method, always gives a list,
+        to apply together.
     """
     chosen, settings = method_named(method), FitSettings(rank, steps, batch, rate, c, top, seed)
     for name, default in asdict(FitSettings()).items():

@@ -1,8 +1,7 @@
 """`steer`: the scores of a table's items under an edit that needs no source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +21,10 @@ from wuglab.interventions.edits import (
     with_residuals,
 )
 from wuglab.interventions.traced import Traced, stretches, traced_tokens
+from wuglab.scoring.arguments import Directions, ModelLike, TableLike, WordsLike
 from wuglab.scoring.items import Item, table_items
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import beside, key_columns, labelled
-from wuglab.store.values import Direction
 
 
 @torch.no_grad()
@@ -59,22 +58,57 @@ def steered(
 
 @exact
 def steer(
-    model: Any,
-    table: Any,
-    direction: Direction | Sequence[Direction],
+    model: ModelLike,
+    table: TableLike,
+    direction: Directions,
     how: str = "add",
     strength: float | None = None,
     *,
     regions: Sequence[str] | None = None,
-    **options: Any,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
 ) -> pd.DataFrame:
-    """Score a table under an edit: `logprob`, and its `shift` from the unedited value.
+    """Score a table under an edit of the model's activations.
 
-    `how` is `add` (`strength` times the direction; by default its `gap`), `ablate` or `mean`.
+    Args:
+        model: The model that the direction was fitted on.
+        table: The texts, as for `score`.
+        direction: What `fit` returned or its file, or a list of them to apply together.
+        how: `add` the direction, `ablate` it, or set it to its `mean` over the texts.
+        strength: For `add`: the multiple of the direction. By default, its `gap`.
+        regions: The columns that hold the text's regions, in order.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+
+    Returns:
+        The table's columns, `logprob` in nats, its `shift` from the unedited value, and `n_tokens`. Then come
+        `seed` with several seeds of learned words, and `flag` if a row is doubtful.
     """
     require_choice("edit that needs no source", how, HOWS[1:])
     intervention = Intervention(directions_of(direction), how, strength)
-    reader = Reader(model, **options)
+    reader = Reader(
+        model,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
     items = table_items(reader, table, regions)
     if not len(items):
         raise WuglabError("The table has no rows to steer. Add some.")

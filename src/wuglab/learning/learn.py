@@ -1,7 +1,8 @@
 """`learn`: new words from a table of exposures."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+
+import pandas as pd
 
 from wuglab.engine.loading import load
 from wuglab.engine.modes import exact
@@ -11,19 +12,24 @@ from wuglab.learning.objectives import Objectives
 from wuglab.learning.recipe import Recipe, named_recipe
 from wuglab.learning.space import Space
 from wuglab.learning.training import best_rate, sweep, train
+from wuglab.scoring.arguments import ModelLike, TableLike
 from wuglab.scoring.reader import table_from
 from wuglab.stimuli.columns import Columns, names_of
 from wuglab.stimuli.templates import entry_of
 from wuglab.store.values import Words
 
 
+def _table(given: TableLike) -> pd.DataFrame:
+    return Columns(table_from(given, [["sentence"]], None)).table
+
+
 @exact
 def learn(
-    model: Any,
-    exposures: Any,
+    model: ModelLike,
+    exposures: TableLike,
     names: Sequence[str] = ("[wug]", "[wugs]"),
     *,
-    development: Any = None,
+    development: TableLike | None = None,
     seeds: int | Sequence[int] = 1,
     recipe: str | Recipe = "matched",
     anchors: Sequence[Sequence[str]] | None = None,
@@ -31,15 +37,23 @@ def learn(
 ) -> Words:
     """Train vectors for new words, and nothing else, on sentences that each hold one of them.
 
-    `exposures` and `development` are lists of sentences, or tables of `sentence` and `image`. Held-out
-    `development` exposures choose the rate and the epoch; without them the recipe must name its rate.
-    `anchors` are real words of the same kind, such as `[("cat", "cats"), ...]`, near which the words start.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model.
+        exposures: A list of sentences, or a table or file of `sentence` and optionally `image`.
+        names: The new words, as the sentences spell them.
+        development: Held-out exposures, which choose the learning rate and the epoch. Without them the recipe
+            must name its `rate`.
+        seeds: The number of seeds, or the seeds. Each gives its own vectors.
+        recipe: `matched`, `paper`, or a `Recipe`.
+        anchors: Real words of the same kind, such as `[("cat", "cats"), ...]`, near which the new words
+            start.
+        chat: As for `score`.
+
+    Returns:
+        The words, to give to other functions as `words=`.
     """
     names = names_of(names)
-    exposures, development = (
-        None if each is None else Columns(table_from(each, [["sentence"]], None)).table
-        for each in (exposures, development)
-    )
+    exposures, development = _table(exposures), None if development is None else _table(development)
     if not isinstance(recipe, Recipe):
         recipe = named_recipe(recipe, any(image is not None for image in Columns(exposures).images()))
     if development is None and recipe.rate is None:

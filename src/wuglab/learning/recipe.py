@@ -11,17 +11,25 @@ RATES = (1e-4, 3e-4, 5e-4, 7e-4, 9e-4, 1e-3, 3e-3, 5e-3, 7.5e-3, 1e-2, 3e-2, 5e-
 
 
 class Recipe(Strict):
-    """The defaults are the recipe `matched`.
+    """How `learn` trains new words. The defaults are the recipe `matched`.
 
-    - `start`: `centroid` is the anchors' mean plus a random vector, `noise` times as long as the mean
-      distance between an anchor's forms. `gaussian` has the anchors' mean and spread.
-    - `loss`: cross-entropy at the new `word` only, or over the whole `sentence`.
-    - `batch`: exposures of each word in each of an epoch's `steps`. With 0, an epoch goes through the
-      sentences one a step, the words in turn.
-    - `reset_length`: whether each step ends by scaling the vectors to the vocabulary's mean length.
-    - `centred`: whether lengths are measured from the vocabulary's mean vector, or from zero.
-    - `stopping`: on the log-loss of the `choice` between the words, or on sentence `pairs` that swap them.
-    - `rate`: Adam's, or None to take the best of `rates` over `sweep_seeds` seeds.
+    Attributes:
+        start: `centroid` is the anchors' mean plus a random vector. `gaussian` has the anchors' mean and
+            spread.
+        noise: That random vector's length, as a multiple of the mean distance between an anchor's forms.
+        loss: Cross-entropy at the new `word` only, or over the whole `sentence`.
+        batch: Exposures of each word in a step. With 0, an epoch goes through the sentences one a step, the
+            words in turn.
+        steps: The steps in an epoch.
+        reset_length: Whether each step ends by scaling the vectors to the vocabulary's mean length.
+        centred: Whether lengths are measured from the vocabulary's mean vector, or from zero.
+        stopping: Early stopping is on the log-loss of the `choice` between the words, or on sentence `pairs`
+            that swap them.
+        epochs: The most epochs.
+        patience: How many epochs without improvement end the training.
+        rate: Adam's learning rate, or None to take the best of `rates`.
+        rates: The learning rates to try.
+        sweep_seeds: How many seeds each of them is tried with.
     """
 
     start: Literal["centroid", "gaussian"] = "centroid"

@@ -1,11 +1,12 @@
 """Showing what would be fed and scored, without running the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from wuglab.engine.queries import scorable
+from wuglab.scoring.arguments import ModelLike, TableLike, WordsLike
 from wuglab.scoring.items import Item, table_items
 from wuglab.scoring.pairs import Comparison
 from wuglab.scoring.reader import Reader
@@ -34,25 +35,62 @@ def show_tokens(reader: Reader, item: Item) -> dict[str, Any]:
 
 
 def check(
-    model: Any, table: Any, *, regions: Sequence[str] | None = None, layout: str | None = None, **options: Any
+    model: ModelLike,
+    table: TableLike,
+    *,
+    regions: Sequence[str] | None = None,
+    layout: str | None = None,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
 ) -> pd.DataFrame:
-    """A row for each text: its tokens `before`, `scored` and `after`, and a `flag` for anything doubtful.
+    """Show the tokens that a model would be given and those that would be scored, without scoring them.
 
-    The table is one for `score` or for `pairs`, and so are `regions`, `layout` and the `options`.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model.
+        table: One for `score` or for `pairs`.
+        regions: As for `score`.
+        layout: As for `pairs`.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+
+    Returns:
+        A row for each text: the table's `row`, the `text`, the tokens that come `before`, are `scored` and
+        come `after`, `n_tokens`, and a `flag` for anything doubtful.
     """
-    reader, names = Reader(model, **options), names_of(regions)
+    reader = Reader(
+        model,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
+    names = names_of(regions)
     reader.variants = 1
     if names_file(table):
         table = read_table(table, [names]) if names else read_pairs(table, reader.renamed, others=SENTENCES)
-    columns = Columns(table, reader.renamed)
-    if layout is not None or (not names and holds_pairs(columns)):
-        task = Comparison(reader, pair_columns(columns.table, reader.renamed, layout), None)
+    given = Columns(table, reader.renamed)
+    if layout is not None or (not names and holds_pairs(given)):
+        task = Comparison(reader, pair_columns(given.table, reader.renamed, layout), None)
         items, both = task.items, zip(task.items.encode(), task.bad.encode())
         found = [(item, task.flag(*pair)) for pair in both for item in pair]
     else:
-        items = table_items(reader, columns.table, names)
+        items = table_items(reader, given.table, names)
         found = [(item, item.flag()) for item in items.encode()]
-    columns = items.columns
-    return pd.DataFrame(
-        [{"row": columns.table.index[i.row], **show_tokens(reader, i), "flag": flag} for i, flag in found]
-    )
+    rows = items.columns.table.index
+    return pd.DataFrame([{"row": rows[i.row], **show_tokens(reader, i), "flag": flag} for i, flag in found])

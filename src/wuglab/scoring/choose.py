@@ -1,7 +1,9 @@
 """`choose`: the probabilities of candidate continuations within their set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from wuglab.engine.modes import exact
 from wuglab.engine.queries import WORD_END, Query, ask
 from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
+from wuglab.scoring.arguments import Models, TableLike, WordsLike
 from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items, continued_parts
 from wuglab.scoring.reader import Reader, table_from
@@ -149,24 +152,67 @@ class _Choice:
 
 
 @exact
-def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
-    """A row for each candidate continuation of each `prefix`, with its `probability` within the set.
+def choose(
+    model: Models,
+    table: TableLike,
+    candidates: Sequence[str] | None = None,
+    *,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
+    out: str | Path | None = None,
+) -> pd.DataFrame:
+    """Give the probability of each candidate continuation within its set.
 
-    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`. Candidates are
-    whole words: `probability` comes from `logprob`, which is that of the candidate's tokens, plus
-    `logprob_end`, which is that of its ending there. `model` and the `options` are as for `score`.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model; or several, as a list or as a mapping
+            from labels.
+        table: A table or file with a column `prefix`, or a list of prefixes.
+        candidates: Whole words, for all rows. Without them, each row has its own in a column `candidates`,
+            separated by `|`.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+        out: As for `score`.
+
+    Returns:
+        A row for each candidate of each row: `candidate`, `logprob` (of its tokens), `n_tokens`,
+        `logprob_end` (of its ending there), and `probability`, which comes from the sum of the two. Then come
+        `model` with several models, `seed` with several seeds of learned words, and `flag` if a row is
+        doubtful.
     """
-    renamed = options.get("columns")
-    columns = Columns(table_from(table, PROMPTS, renamed), renamed)
-    if candidates is not None and columns.named("candidates"):
+    given = Columns(table_from(table, PROMPTS, columns), columns)
+    if candidates is not None and given.named("candidates"):
         raise WuglabError("There are candidates for all rows, and a column of them. Give only one.")
-    sets = candidate_sets(columns, candidates, trim=options.get("separator") is None)
-    if options.get("out") is not None and candidates is not None:
-        check_fits(pd.DataFrame({"candidate": sets[0] if sets else []}), options["out"])
+    sets = candidate_sets(given, candidates, trim=separator is None)
+    if out is not None and candidates is not None:
+        check_fits(pd.DataFrame({"candidate": sets[0] if sets else []}), out)
+    reader_for = partial(
+        Reader,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
     return evaluate(
         model,
-        columns.table,
-        lambda reader: [_Choice(reader, columns.table, sets)],
-        [columns.source],
-        **options,
+        given.table,
+        lambda reader: [_Choice(reader, given.table, sets)],
+        [given.source],
+        reader_for,
+        out,
     )

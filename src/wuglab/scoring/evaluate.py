@@ -3,7 +3,7 @@ before any of them runs, and a long call that writes a file can resume."""
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from wuglab.errors import WuglabError
 from wuglab.models.families import kind_of
 from wuglab.models.identity import locate
 from wuglab.models.loading import empty_network
+from wuglab.scoring.arguments import ModelLike, Models
 from wuglab.scoring.items import Items
 from wuglab.scoring.reader import Reader
 from wuglab.scoring.results import beside, labelled
@@ -90,18 +91,16 @@ def _scored(tasks: Sequence[Task], label: str, scratch: Scratch | None) -> pd.Da
 
 
 def evaluate(
-    models: Any,
+    models: Models,
     table: pd.DataFrame,
     plan: Plan,
     sources: Sequence[str],
-    /,
-    *,
-    out: str | Path | None = None,
-    **options: Any,
+    reader_for: Callable[[ModelLike, Collection[str]], Reader],
+    out: str | Path | None,
 ) -> pd.DataFrame:
     """The `table`, which is the plan's tables one below another, with the values that each model gives.
 
-    `sources` are the files that the tables came from.
+    `sources` are the files that the tables came from. `reader_for` takes a model, and the kinds of all.
     """
     by_label = _by_label(models)
     if not by_label:
@@ -116,7 +115,7 @@ def evaluate(
         if others:  # the model before is freed first
             gc.collect()
             torch.cuda.empty_cache()
-        return plan(Reader(model, kinds, **options))
+        return plan(reader_for(model, kinds))
 
     counts = []
     for label, other in others:

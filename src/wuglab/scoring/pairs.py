@@ -1,6 +1,7 @@
 """Minimal pairs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from wuglab.engine.modes import exact
 from wuglab.engine.queries import Query, scorable, summed
 from wuglab.engine.stream import totals
+from wuglab.scoring.arguments import Models, TableLike, WordsLike
 from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items
 from wuglab.scoring.options import check_measure
@@ -105,40 +107,73 @@ class Comparison:
 
 @exact
 def pairs(
-    model: Any,
-    table: Any,
+    model: Models,
+    table: TableLike,
     *,
     measure: str = "sum",
-    frequencies: Any = None,
+    frequencies: Mapping[str, float] | pd.DataFrame | pd.Series | str | Path | None = None,
     language: str | None = None,
     layout: str | None = None,
     margin_only: bool = False,
-    **options: Any,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
+    out: str | Path | None = None,
 ) -> pd.DataFrame:
-    """Compare `sentence_good` with `sentence_bad`, in a table, a file, a folder or a list of paths.
+    """Compare the members of minimal pairs.
 
-    A column `prefix` is their context, unless both begin with it. The result adds `logprob_good`,
-    `logprob_bad`, `n_tokens_good`, `n_tokens_bad`, the `margin` between the members, and `correct`, which is
-    missing for a tie. `margin_only` leaves out the log-probabilities, and is faster, since all that the
-    members share then cancels and is not computed.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model; or several, as a list or as a mapping
+            from labels.
+        table: A table, a file, a folder, or a list of tables or paths, with `sentence_good` and
+            `sentence_bad`. A column `prefix` is their context, unless both begin with it.
+        measure: The `sum` of log-probabilities, their `mean` for a token, or `slor`.
+        frequencies: For SLOR, in place of wordfreq's list: a mapping, or a table or file of `word` and
+            `count`.
+        language: For SLOR: wordfreq's code for the language, if it is not English.
+        layout: `zorro`, `good-first` or `rublimp`, for files that do not say which member is good.
+        margin_only: Leave out the log-probabilities. That is faster, since all that the members share then
+            cancels and is not computed.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+        out: As for `score`.
 
-    The `measure` is the `sum` of log-probabilities, their `mean` for a token, or `slor`. SLOR takes word
-    frequencies from wordfreq's list for the `language`, or from `frequencies`: a mapping, table or file of
-    `word` and `count`. `layout` is `zorro`, `good-first` or `rublimp`, for files that do not say which member
-    is good. `model` and the `options` are as for `score`.
+    Returns:
+        The table's columns, `file` if there are several, `logprob_good`, `logprob_bad`, `n_tokens_good`,
+        `n_tokens_bad`, any `slor_good` and `slor_bad`, the `margin` (good less bad), and `correct`, which is
+        missing for a tie. Then come `model` with several models, `seed` with several seeds of learned words,
+        and `flag` if a row is doubtful.
     """
-    check_measure(measure, frequencies, language, options.get("start", "auto"), margin_only)
-    renamed = options.get("columns")
-    tables = [pair_columns(each, renamed, layout) for each in pair_tables(table, renamed)]
-    unigrams = None
-    if measure == "slor":
-        unigrams = unigram_model(tables, (GOOD, BAD), frequencies, language)
-    return evaluate(
-        model,
-        joined(tables),
-        lambda reader: [
-            Comparison(reader, columns, None if margin_only else measure, unigrams) for columns in tables
-        ],
-        [*(columns.source for columns in tables), *[frequencies] * isinstance(frequencies, str | Path)],
-        **options,
+    check_measure(measure, frequencies, language, start, margin_only)
+    tables = [pair_columns(each, columns, layout) for each in pair_tables(table, columns)]
+    unigrams = unigram_model(tables, (GOOD, BAD), frequencies, language) if measure == "slor" else None
+    sources = [each.source for each in tables]
+    if isinstance(frequencies, str | Path):
+        sources.append(str(frequencies))
+
+    def plan(reader: Reader) -> list[Comparison]:
+        return [Comparison(reader, each, None if margin_only else measure, unigrams) for each in tables]
+
+    reader_for = partial(
+        Reader,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
     )
+    return evaluate(model, joined(tables), plan, sources, reader_for, out)

@@ -7,6 +7,7 @@ from typing import Any
 from wuglab.engine.loading import load
 from wuglab.errors import WuglabError
 from wuglab.models.frames import Frame
+from wuglab.scoring.arguments import ModelLike, WordsLike
 from wuglab.scoring.options import check_pll
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.tables import names_file, read_table, with_names
@@ -21,16 +22,7 @@ def table_from(given: Any, layouts: Any, renamed: Mapping[str, str] | None) -> A
 
 
 class Reader:
-    """How a model is given text. Every call that takes a table takes these options.
-
-    - `start`: `auto` feeds one start token, `none` feeds none, and `space` is `auto` and a leading space.
-    - `chat`: a user's turn. The text is then the assistant's reply, in the model's chat template.
-    - `separator`: join the parts with exactly this, in place of the usual spacing.
-    - `columns`: our name for a column, mapped to the table's own. Two are read only if mapped: `chat`,
-      each row's own turn, and `suffix`, what a masked model sees after the continuation.
-    - `words`: learned words, or their file. With several seeds, the result has each row once for each `seed`.
-    - `pll`: for masked models, `word` also masks the later pieces of a word, and `original` does not.
-    - `device`, `dtype`: as for `load`, where the model is given by name.
+    """How a model is given text. The options are described in `wuglab.score`.
 
     An option that the model has no use for is refused, unless one of the `kinds` of model that are scored
     beside it has.
@@ -38,7 +30,7 @@ class Reader:
 
     def __init__(
         self,
-        model: Any,
+        model: ModelLike,
         kinds: Collection[str] = (),
         /,
         *,
@@ -46,7 +38,7 @@ class Reader:
         chat: str | None = None,
         separator: str | None = None,
         columns: Mapping[str, str] | None = None,
-        words: Words | str | Path | None = None,
+        words: WordsLike | None = None,
         pll: str = "word",
         device: str = "auto",
         dtype: str = "auto",

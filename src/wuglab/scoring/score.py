@@ -1,7 +1,9 @@
 """`score`: log-probabilities by item, word, token or region."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from wuglab.engine.modes import exact
 from wuglab.engine.queries import scorable, summed
 from wuglab.engine.stream import totals
 from wuglab.scoring import units
+from wuglab.scoring.arguments import Models, TableLike, WordsLike
 from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items, table_items
 from wuglab.scoring.options import check_unit
@@ -78,30 +81,72 @@ class Scoring:
 
 @exact
 def score(
-    model: Any,
-    table: Any,
+    model: Models,
+    table: TableLike,
     by: str = "item",
     *,
     regions: Sequence[str] | None = None,
     details: bool = False,
     top: int = 0,
-    **options: Any,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
+    out: str | Path | None = None,
 ) -> pd.DataFrame:
-    """Score a table, a list of sentences or a file, `by` item, word, token or region.
+    """Score sentences or continuations, by item, word, token or region.
 
-    The table has `sentence`, or `prefix` and `continuation`, or the columns that `regions` names; and
-    optionally `image`. By token, `details` adds rank and entropy, and `top` the likeliest tokens too. A
-    masked model gives pseudo-log-likelihoods.
+    A masked model gives pseudo-log-likelihoods.
 
-    `model` may be a list, or a mapping from labels to models; the result then gains a column `model`. The
-    `options` are those of `wuglab.scoring.reader.Reader`, and `out`, a file to write the result to, which is
-    checked first.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model; or several, as a list or as a mapping
+            from labels.
+        table: A table, a list of sentences or a file. It has `sentence`, or `prefix` and `continuation`, or
+            the columns that `regions` names; and optionally `image` and `words`, a segmentation.
+        by: `item`, `word`, `token` or `region`.
+        regions: The columns that hold the text's regions, in order.
+        details: By token: add `rank` and `entropy`.
+        top: By token: add those, and this many likeliest tokens.
+        start: `auto` puts one start token first, `none` puts none, and `space` adds a leading space.
+        chat: A user's turn. The text is then the assistant's reply, in the model's chat template.
+        separator: Join the parts of a text with exactly this, in place of the usual spacing.
+        columns: Our name for a column, mapped to yours, such as `{"sentence": "text"}`. Two are read only if
+            mapped: `chat`, each row's own turn, and `suffix`, what a masked model sees after the
+            continuation.
+        words: Learned words, or their file. Each row is used once for each of their seeds.
+        pll: For masked models: `word` also masks a word's later pieces, and `original` does not.
+        device: As for `load`, where the model is given by name.
+        dtype: As for `load`, where the model is given by name.
+        out: A file to write the result to. It is checked first, and an interrupted long call resumes.
+
+    Returns:
+        The table's columns, with `logprob` in nats. By item, it also has `n_tokens`. By word: `word`,
+        `word_index`, `start`, `end`, `n_tokens`, and in bits `surprisal` (corrected for word boundaries) and
+        `surprisal_raw`. By token: `token`, `token_index`, `start`, `end` and `surprisal_raw`, with any
+        `top1`, `top1_logprob` and so on. By region: `region`, `content`, `start`, `end`, `n_tokens` and
+        `surprisal_raw`. Then come `model` with several models, `seed` with several seeds of learned words,
+        and `flag` if a row is doubtful.
     """
-    names, renamed = names_of(regions), options.get("columns")
+    names = names_of(regions)
     check_unit(by, names, details, top)
-    columns = Columns(table_from(table, stimulus_layouts(names), renamed), renamed)
+    given = Columns(table_from(table, stimulus_layouts(names), columns), columns)
 
     def plan(reader: Reader) -> list[Scoring]:
-        return [Scoring(table_items(reader, columns.table, names), by, details, top)]
+        return [Scoring(table_items(reader, given.table, names), by, details, top)]
 
-    return evaluate(model, columns.table, plan, [columns.source], **options)
+    reader_for = partial(
+        Reader,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
+    return evaluate(model, given.table, plan, [given.source], reader_for, out)

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wuglab.engine.modes import exact
 from wuglab.errors import WuglabError
+from wuglab.scoring.arguments import Models, WordsLike, refusing
 from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import table_items
 from wuglab.scoring.reader import Reader
@@ -43,12 +44,40 @@ class _Predictions(Scoring):
 
 
 @exact
+@refusing("columns", [None, {}], "suite() reads no table")
 def suite(
-    model: Any, source: str | Path | Suite | Sequence[str | Path | Suite], **options: Any
+    model: Models,
+    source: str | Path | Suite | Sequence[str | Path | Suite],
+    *,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
+    out: str | Path | None = None,
 ) -> pd.DataFrame:
-    """A row for each region of each condition, with `surprisal_raw` in bits and the item's `correct`.
+    """Score SyntaxGym suites by region, and test their predictions.
 
-    `source` is a SyntaxGym file, a folder of them, or a list. `model` and the `options` are as for `score`.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model; or several, as a list or as a mapping
+            from labels.
+        source: A SyntaxGym file, a folder of them, or a list.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+        out: As for `score`.
+
+    Returns:
+        A row for each region of each condition: `suite`, `item_number`, `condition`, `region_number`,
+        `region`, `content`, `surprisal_raw` in bits, and `correct`, which is whether the item meets all its
+        predictions. Then come `model` with several models, `seed` with several seeds of learned words, and
+        `flag` if a row is doubtful.
     """
     given = names_of(source)
     if not given or not all(isinstance(each, str | Path | Suite) for each in given):
@@ -61,14 +90,19 @@ def suite(
         for each in suites
         for key in each.sentences
     ]
-    for each in suites if options.get("out") is not None else ():
-        check_fits(each.table(), options["out"])
-        check_fits(pd.DataFrame({"region": each.region_names}), options["out"])
+    if out is not None:
+        for each in suites:
+            check_fits(each.table(), out)
+            check_fits(pd.DataFrame({"region": each.region_names}), out)
     table = pd.DataFrame(rows, columns=["suite", "item_number", "condition"])
+    reader_for = partial(
+        Reader, start=start, chat=chat, separator=separator, words=words, pll=pll, device=device, dtype=dtype
+    )
     return evaluate(
         model,
         table,
         lambda reader: [_Predictions(reader, each) for each in suites],
         [each.source for each in suites],
-        **options,
+        reader_for,
+        out,
     )

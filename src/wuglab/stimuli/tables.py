@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 import pandas as pd
 
@@ -42,10 +42,17 @@ def with_names(layouts: Layouts, renamed: Mapping[str, str] | None) -> Layouts:
 def read_table(
     path: str | Path, layouts: Layouts | None = None, *, encoding: str | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
-    """Read CSV, TSV, JSON Lines, xlsx or a sentence a line. `-` is standard input.
+    """Read a table of stimuli, keeping text such as `NA` and `007` as text.
 
-    The header is the first row that holds one of the `layouts` of column names, such as `[["text"]]`. By
-    default they are those of `score`, `choose` and `pairs`.
+    Args:
+        path: A file of CSV, TSV, JSON Lines, xlsx or a sentence a line. `-` is standard input.
+        layouts: Sets of column names, such as `[["text"]]`. The header is the first row that holds one of
+            them. By default they are those of `score`, `choose` and `pairs`.
+        encoding: That of a text file, if it is not UTF-8.
+        sheet: The name of a workbook's sheet.
+
+    Returns:
+        The file's columns, or `sentence` for a sentence a line. The index is each row's number in the file.
     """
     source, suffix = name_of(path), Path(path).suffix.lower()
     if layouts is not None and (
@@ -85,7 +92,7 @@ def from_file(table: pd.DataFrame, path: str | Path, layouts: Layouts) -> pd.Dat
     return table
 
 
-def names_file(given: Any) -> bool:
+def names_file(given: object) -> TypeGuard[str | Path]:
     """Whether what was given in place of a table is a file's name, and not a text."""
     if not isinstance(given, str):
         return isinstance(given, os.PathLike)

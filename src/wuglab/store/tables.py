@@ -108,10 +108,12 @@ def as_bytes(table: pd.DataFrame, path: Path) -> bytes:
             return as_text(table, "\t" if suffix == ".tsv" else ",").encode()
 
 
-def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write CSV, TSV, JSON Lines, xlsx or Parquet. An existing file is replaced only by a whole one.
+def write_table(table: pd.DataFrame | pd.Series, path: str | Path) -> None:
+    """Write a table. An existing file is replaced only by a whole one.
 
-    The index is written only if it has a name, as the keys of a `groupby` do.
+    Args:
+        table: Its index is written only if it has a name, as the keys of a `groupby` do.
+        path: A name that ends in `.csv`, `.tsv`, `.jsonl`, `.xlsx` or `.parquet`.
     """
     check_destination(Path(path))
     table = pd.DataFrame(table)
