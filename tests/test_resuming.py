@@ -20,6 +20,7 @@ from PIL import Image
 
 import wuglab
 from wuglab.engine import stream
+from wuglab.engine.digest import model_digest
 from wuglab.scoring import shards
 from wuglab.store.scratch import Scratch
 
@@ -317,6 +318,16 @@ def test_switching_an_adapter_off_makes_another_model(engine):
     engine.interrupt(call, 2)
     with adapted.disable_adapter():
         assert engine.counting(call)[1] == total
+
+
+@pytest.mark.parametrize("family", [*tiny.CAUSAL, *tiny.VISION, "bert"])
+def test_each_family_can_resume_however_it_has_been_used(engine, family):
+    model = tiny.fresh(family)
+    before = model_digest(model)
+    wuglab.score(model, coloured("red") if family in tiny.VISION else TEXTS)
+    model.network.train()
+    assert before is not None
+    assert before == model_digest(model) != model_digest(tiny.fresh(family, seed=1))
 
 
 def test_a_short_call_makes_no_scratch_folder(engine, monkeypatch):
