@@ -1,7 +1,9 @@
 """`choose`: the probabilities of candidate continuations within their set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,12 @@ from wuglab.engine.modes import exact
 from wuglab.engine.queries import WORD_END, Query, ask
 from wuglab.engine.stream import totals
 from wuglab.errors import WuglabError
+from wuglab.scoring.arguments import Models, TableLike, WordsLike
 from wuglab.scoring.evaluate import evaluate
 from wuglab.scoring.items import Item, Items, continued_parts
 from wuglab.scoring.reader import Reader, table_from
 from wuglab.scoring.results import key_columns
+from wuglab.scoring.shards import ShardStore, in_shards
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.spacing import unspaced
 from wuglab.stimuli.tables import PROMPTS
@@ -79,6 +83,12 @@ class _Choice:
         letter = regex.match(r"\w", last) is not None and not unspaced(last)
         return model.kind != "masked" and (letter or item.text.ids[-1] >= model.vocabulary)
 
+    def _is_alone(self, item: Item) -> bool:
+        return bool(self._sizes[self.items.owners[item.row]] == 1)
+
+    def _settings(self, item: Item) -> list[Any]:
+        return ["choose", self._candidates[item.row], self._is_alone(item)]
+
     def _values(self, block: Sequence[Item]) -> pd.DataFrame:
         reader, model = self.items.reader, self.items.reader.model
         spans, open_ = [item.tokens for item in block], [self._is_open(item) for item in block]
@@ -104,15 +114,13 @@ class _Choice:
             "open": open_,
         }
         alone = "the only candidate, so its probability is 1; separate several with |"
-        flags = [
-            item.flag(more=[alone] * int(self._sizes[self.items.owners[item.row]] == 1)) for item in block
-        ]
+        flags = [item.flag(more=[alone] * self._is_alone(item)) for item in block]
         return pd.DataFrame(found | key_columns(block, flags))
 
     def _continued(self, found: pd.DataFrame, sets: np.ndarray) -> np.ndarray:
         """The share of each candidate's probability that belongs to longer candidates which begin with it."""
         model, shares = self.items.reader.model, np.zeros(len(found))
-        ids, open_ = found["ids"].tolist(), found["open"].tolist()
+        ids, open_ = list(map(tuple, found["ids"])), found["open"].tolist()
         whole = (found["logprob"] + found["logprob_end"]).to_numpy()
         for _, members in groupby(np.argsort(sets).tolist(), key=sets.__getitem__):
             by_ids = {ids[member]: member for member in members}
@@ -129,9 +137,9 @@ class _Choice:
                         break
         return shares
 
-    def run(self) -> pd.DataFrame:
+    def run(self, store: ShardStore | None = None) -> pd.DataFrame:
         items = self.items
-        found = pd.concat([self._values(items.encode(rows)) for rows in items.blocks()], ignore_index=True)
+        found = in_shards([items], self._values, self._settings, store)
         sets = (
             np.asarray(items.owners, dtype=np.int64)[found["row"]] * items.reader.variants
             + found["variant"].to_numpy()
@@ -144,24 +152,67 @@ class _Choice:
 
 
 @exact
-def choose(model: Any, table: Any, candidates: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
-    """A row for each candidate continuation of each `prefix`, with its `probability` within the set.
+def choose(
+    model: Models,
+    table: TableLike,
+    candidates: Sequence[str] | None = None,
+    *,
+    start: str = "auto",
+    chat: str | None = None,
+    separator: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    words: WordsLike | None = None,
+    pll: str = "word",
+    device: str = "auto",
+    dtype: str = "auto",
+    out: str | Path | None = None,
+) -> pd.DataFrame:
+    """Give the probability of each candidate continuation within its set.
 
-    Without `candidates`, each row brings its own in a column `candidates`, separated by `|`. Candidates are
-    whole words: `probability` comes from `logprob`, which is that of the candidate's tokens, plus
-    `logprob_end`, which is that of its ending there. `model` and the `options` are as for `score`.
+    Args:
+        model: A hub name, `NAME@REVISION`, a folder or a loaded model; or several, as a list or as a mapping
+            from labels.
+        table: A table or file with a column `prefix`, or a list of prefixes.
+        candidates: Whole words, for all rows. Without them, each row has its own in a column `candidates`,
+            separated by `|`.
+        start: As for `score`.
+        chat: As for `score`.
+        separator: As for `score`.
+        columns: As for `score`.
+        words: As for `score`.
+        pll: As for `score`.
+        device: As for `score`.
+        dtype: As for `score`.
+        out: As for `score`.
+
+    Returns:
+        A row for each candidate of each row: `candidate`, `logprob` (of its tokens), `n_tokens`,
+        `logprob_end` (of its ending there), and `probability`, which comes from the sum of the two. Then come
+        `model` with several models, `seed` with several seeds of learned words, and `flag` if a row is
+        doubtful.
     """
-    renamed = options.get("columns")
-    columns = Columns(table_from(table, PROMPTS, renamed), renamed)
-    if candidates is not None and columns.named("candidates"):
+    given = Columns(table_from(table, PROMPTS, columns), columns)
+    if candidates is not None and given.named("candidates"):
         raise WuglabError("There are candidates for all rows, and a column of them. Give only one.")
-    sets = candidate_sets(columns, candidates, trim=options.get("separator") is None)
-    if options.get("out") is not None and candidates is not None:
-        check_fits(pd.DataFrame({"candidate": sets[0] if sets else []}), options["out"])
+    sets = candidate_sets(given, candidates, trim=separator is None)
+    if out is not None and candidates is not None:
+        check_fits(pd.DataFrame({"candidate": sets[0] if sets else []}), out)
+    reader_for = partial(
+        Reader,
+        start=start,
+        chat=chat,
+        separator=separator,
+        columns=columns,
+        words=words,
+        pll=pll,
+        device=device,
+        dtype=dtype,
+    )
     return evaluate(
         model,
-        columns.table,
-        lambda reader: [_Choice(reader, columns.table, sets)],
-        [columns.source],
-        **options,
+        given.table,
+        lambda reader: [_Choice(reader, given.table, sets)],
+        [given.source],
+        reader_for,
+        out,
     )
