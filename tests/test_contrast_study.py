@@ -219,6 +219,30 @@ def test_untied_embeddings_learn_number_on_pythia(tmp_path, undrawn):
     assert findings(tmp_path)["verdict"].to_dict() == {"learned_language": "yes", "real_words": "yes"}
 
 
+@pytest.mark.parametrize(
+    ("settings", "check"),
+    [
+        ({"learning.epochs": 6, "learning.rate": 3e-4}, "converged"),
+        ({"learning.rates": [1e-6, 1e-5, 1e-3]}, "rate_inside_grid"),
+    ],
+)
+def test_unfinished_training_withholds_the_conclusion(settings, check, tmp_path, undrawn):
+    settings |= {
+        "cues": "language",
+        "analyses": "behaviour",
+        "seeds": 4,
+        "items": 8,
+        "learning.sweep_seeds": 1,
+    }
+    wuglab.run(
+        "wug", model="distilbert/distilgpt2", settings={"learning.epochs": 30} | settings, out=tmp_path
+    )
+    finding = findings(tmp_path).loc["learned_language"]
+    assert finding["estimate"] > 0.8
+    assert finding["verdict"] == "cannot tell"
+    assert check in finding["failed_checks"]
+
+
 def test_a_random_model_gives_a_null_report(saved, tmp_path, undrawn):
     wuglab.run("wug", model=saved("llama"), settings=QUICK | {"seeds": 8, "items": 12}, out=tmp_path)
     assert "positive_control" in findings(tmp_path)["failed_checks"]["learned_language"]

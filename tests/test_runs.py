@@ -258,6 +258,18 @@ def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, u
         pd.testing.assert_frame_equal(table(folder, file.stem)[list(old)], old, rtol=1e-3, atol=1e-6)
 
 
+def test_a_run_of_format_1_is_kept_whole_when_its_command_is_given_again(tmp_path, undrawn):
+    kept = FIXTURES / "format-1/causalgym"
+    folder, study = Path(shutil.copytree(kept, tmp_path / "run")), RunFolder(kept).finished()["study"]
+    (tmp_path / "tasks.json").write_text(json.dumps(study["tasks"]))
+    old_keys = {key: study[key] for key in ("methods", "train", "test", "steps")}
+    wuglab.run("causalgym", settings=old_keys | {"templates": str(tmp_path / "tasks.json")}, out=folder)
+    assert tables(folder / "format-1") == tables(kept)
+    assert "selectivity_by_item.parquet" in tables(folder)
+    pd.testing.assert_frame_equal(table(folder, "cells"), table(kept, "cells"), atol=0.05)
+    assert wuglab.redraw(folder, folder / "format-1", out=tmp_path / "both").is_file()
+
+
 def test_words_and_a_direction_of_format_1_give_what_they_gave():
     kept = FIXTURES / "format-1"
     expected, model = (

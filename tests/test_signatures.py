@@ -40,11 +40,8 @@ def test_an_option_that_a_function_lacks_is_refused_unless_it_asks_for_nothing()
 PROGRAM = """
 from typing import assert_type
 import numpy as np
-from wuglab.interventions.activations import read
-from wuglab.interventions.counterfactuals import counterfactuals
-from wuglab.interventions.fitting import fit
-from wuglab.scoring.score import score
-from wuglab.store.values import Direction, Site
+import wuglab
+from wuglab import Direction, Site, counterfactuals, fit, read, score
 
 site, pairs = Site(0, "a"), counterfactuals("gpt2", "base.csv", "source.csv", ["a"], separator="")
 score({"small": "gpt2"}, ["Owls hunt."], "word", start="none", out="out.csv")
@@ -53,7 +50,9 @@ assert_type(read("gpt2", ["Owls hunt."], [site]), list[np.ndarray])
 assert_type(fit(pairs, site, "probe", c=0.1), Direction)
 assert_type(fit(pairs, [site]), list[Direction])
 assert_type(fit(pairs, site, "atp", top=3), list[Direction])
-score("gpt2", ["Owls hunt."], nonsense=3)  # wrong
+wuglab.score("gpt2", ["Owls hunt."], nonsense=3)  # wrong
+wuglab.effects("gpt2", "table.csv", regions=["a"])  # wrong
+wuglab.scoer  # wrong
 score("gpt2", ["Owls hunt."], chat=3)  # wrong
 score(3, ["Owls hunt."])  # wrong
 read("gpt2", ["Owls hunt."], site, pll="original")  # wrong

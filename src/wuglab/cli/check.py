@@ -86,7 +86,7 @@ def check(
     checked = {}
     for name in model or []:
         checked[name] = found = wuglab.check(
-            io.models([name]), table, regions=named, layout=layout, **options
+            str(io.models([name])), table, regions=named, layout=layout, **options
         )
         flagged = found["flag"] != ""
         print(

@@ -11,7 +11,7 @@ RATES = (1e-4, 3e-4, 5e-4, 7e-4, 9e-4, 1e-3, 3e-3, 5e-3, 7.5e-3, 1e-2, 3e-2, 5e-
 
 
 class Recipe(Strict):
-    """How `learn` trains new words. The defaults are the recipe `matched`.
+    """How `learn` trains new words. The defaults are the recipe `matched`, but for its longer training.
 
     Attributes:
         start: `centroid` is the anchors' mean plus a random vector. `gaussian` has the anchors' mean and
@@ -27,6 +27,7 @@ class Recipe(Strict):
             that swap them.
         epochs: The most epochs.
         patience: How many epochs without improvement end the training.
+        tolerance: The least fall in the stopping criterion that makes an epoch better.
         rate: Adam's learning rate, or None to take the best of `rates`.
         rates: The learning rates to try.
         sweep_seeds: How many seeds each of them is tried with.
@@ -42,6 +43,7 @@ class Recipe(Strict):
     stopping: Literal["choice", "pairs"] = "choice"
     epochs: int = Field(default=20, ge=1)
     patience: int = Field(default=5, ge=1)
+    tolerance: float = Field(default=0.0, ge=0)
     rate: float | None = Field(default=None, gt=0)
     rates: tuple[float, ...] = Field(default=RATES, min_length=1)
     sweep_seeds: int = Field(default=5, ge=1)

@@ -61,9 +61,9 @@ def train(
                 if held_out
                 else np.full(len(going), np.nan)
             )
-            better = going[scores < lowest[going]] if held_out else going
+            better = going[scores < lowest[going] - recipe.tolerance] if held_out else going
             best[better], best_epoch[better] = rows[better], epoch
-            lowest[going] = np.fmin(lowest[going], scores)
+            lowest[better] = scores[np.isin(going, better)]
             records += [
                 (run, *runs[run], epoch, *values)
                 for run, *values in zip(going.tolist(), np.mean(losses, 0), scores)
@@ -91,6 +91,8 @@ def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFr
 
 
 def best_rate(swept: pd.DataFrame) -> float:
-    """The lowest learning rate that does as well as any, since it moves the words least."""
+    """The lowest learning rate that does as well as any, since it moves the words least. The lowest of those
+    tried is taken only if no other is as good, which is a sign that still lower ones should be tried."""
     errors = swept.groupby("rate")["development"].mean()
-    return float(errors.index[errors <= errors.min() + _AS_GOOD][0])
+    good = errors.index[errors <= errors.min() + _AS_GOOD]
+    return float(next((rate for rate in good if rate in errors.index[1:-1]), good[0]))

@@ -17,7 +17,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
-        for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+        for file in filter(Path.is_file, scratch.rglob("*")) if scratch.is_dir() else [scratch]:
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
         scratch.replace(path)

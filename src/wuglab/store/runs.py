@@ -100,6 +100,9 @@ class RunFolder:
             for leftover in list(self.path.rglob(PARTIAL + "*")):  # from a process that was killed
                 discard(leftover)
             yield self.manifest()
+        except (OSError, KeyboardInterrupt) as error:
+            error.add_note(f"The jobs that finished are kept in {self.path}, and the same command resumes.")
+            raise
         finally:
             lock.release()
 

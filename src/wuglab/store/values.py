@@ -83,6 +83,14 @@ _WORD_ARRAYS = ("inputs", "outputs", "biases")
 
 
 def load_words(path: str | Path) -> Words:
+    """Read learned words.
+
+    Args:
+        path: A file that `Words.save` wrote, or one of `words-*.safetensors` in a run's `artifacts/`.
+
+    Returns:
+        The words of every seed in the file.
+    """
     arrays, facts = unpack(path, "words")
     return Words(
         tuple(facts["names"]),
@@ -144,6 +152,14 @@ class Direction:
 
 
 def load_direction(path: str | Path) -> Direction:
+    """Read a fitted direction.
+
+    Args:
+        path: A file that `Direction.save` wrote, or one in a run's `artifacts/`.
+
+    Returns:
+        The direction, which only the model that it was fitted on accepts.
+    """
     arrays, facts = unpack(path, "a direction")
     facts.update(arrays, site=Site(**facts["site"]))
     facts.update(fingerprint=tuple(facts["fingerprint"]), classes=tuple(facts["classes"]))

@@ -1,11 +1,14 @@
 """Study files and run folders of format 1, in today's terms. Nothing else knows that format."""
 
+import shutil
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from wuglab.stimuli.validation import as_list, merged
+from wuglab.store.atomic import replacing
+from wuglab.store.runs import RunFolder
 
 _MOVED = {
     "scope": {
@@ -55,3 +58,14 @@ def current_tables(manifest: Mapping[str, Any], tables: dict[str, pd.DataFrame])
     )
     by_item = {name: table for name, table in tables.items() if name.endswith("_by_item")}
     return tables | {name: table.merge(factors).assign(words_unknown=True) for name, table in by_item.items()}
+
+
+def keep_a_copy(folder: RunFolder, manifest: Mapping[str, Any]) -> None:
+    """A finished run of format 1 is about to be computed again, with other results. It stays whole, as a run
+    folder within its own."""
+    copy = folder.path / "format-1"
+    if manifest["format"] == 1 and manifest["complete"] and not copy.exists():
+        with replacing(copy) as scratch:
+            shutil.copytree(
+                folder.path, scratch, symlinks=True, ignore=shutil.ignore_patterns(".*", "jobs", "slurm")
+            )

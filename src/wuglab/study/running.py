@@ -16,7 +16,7 @@ from wuglab.store.runs import RunFolder, slug
 from wuglab.study.files import find, load_study, name_of, with_models
 from wuglab.study.gather import gather
 from wuglab.study.growth import grow, study_digest
-from wuglab.study.migration import current_manifest
+from wuglab.study.migration import current_manifest, keep_a_copy
 from wuglab.study.reporting import report_on
 from wuglab.study.slurm import compute_on_slurm, require_slurm
 from wuglab.study.spec import Study
@@ -68,6 +68,7 @@ def run_study(
             jobs = planning.plan(contexts := [planning.context_for(study, info) for info in models.values()])
         if old:
             _require_same_weights(list(models.values()), old, folder)
+            keep_a_copy(folder, old)
         needed = with_needs(jobs)
         missing = [job for job in needed if not folder.has_result(job.identity)]
         for info in {job.model for job in missing if not slurm}:

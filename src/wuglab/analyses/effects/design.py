@@ -38,8 +38,8 @@ def require_cells(conditions: pd.DataFrame, terms: Sequence[Term], levels: Level
 
 @dataclass(frozen=True)
 class Measured:
-    """A term in one region, over `n` different items. It is `fixed` at 0 if the model has seen the same text in the
-    conditions compared, and has the `same_words` if the region's own words cancel."""
+    """A term in one region, over `n` different items. It is `fixed` at 0 if the model has seen the same text
+    in the conditions compared, and has the `same_words` if the region's own words cancel."""
 
     estimate: Estimate
     n: int

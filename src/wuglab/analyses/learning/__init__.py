@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wuglab.analyses.learning.jobs import Training
     from wuglab.models.tokens import Tokens
 
+_USUAL_EPOCHS = 20
 CONDITIONS = ("real", "language", "vision", "shuffled", "untrained")
 
 
@@ -48,7 +49,7 @@ def _cost(training: "Training", runs: int) -> Cost:
         tokens += 5 * len(training.held_out.sentences)
     if recipe.loss == "sentence":
         tokens += 12 * (2 * recipe.batch * recipe.steps or 30)
-    return Cost(tokens * runs * recipe.epochs / 2)
+    return Cost(tokens * runs * min(recipe.epochs / 2, _USUAL_EPOCHS))
 
 
 class Learning(Analysis, Recipe):

@@ -96,7 +96,9 @@ class Contrast(Templates):
 
     @classmethod
     def preset(cls, data: Mapping[str, Any]) -> dict[str, Any]:
-        values = read_toml(Path(__file__).with_name("recipes.toml")).get(str(data.get("recipe")), {})
+        values = read_toml(Path(__file__).with_name("recipes.toml")).get(
+            str(data.get("recipe", "matched")), {}
+        )
         return {key: table for key, table in values.items() if key != "vision" or data.get(key)}
 
     @model_validator(mode="after")
