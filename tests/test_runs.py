@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tiny
+import transformers
 from studies import QUICK, as_options, command, findings, planned, table, tables
 
 import wuglab
@@ -151,6 +153,17 @@ def test_check_refuses_what_run_refuses(cli, saved):
     assert "'words.anchors' are single tokens" in said
     assert said == errors
     assert not list(Path().iterdir())
+
+
+def test_check_refuses_a_component_that_the_model_lacks(cli, tmp_path):
+    config = transformers.OPTConfig(
+        vocab_size=6000, hidden_size=16, num_hidden_layers=2, ffn_dim=16, num_attention_heads=2
+    )
+    for part in (transformers.OPTForCausalLM(config), tiny.tokenizer()):
+        part.save_pretrained(tmp_path / "opt")
+    status, _, errors = cli("check", "wug", "-m", tmp_path / "opt", "--set", "cues=language")
+    assert status == 2
+    assert "Set mechanisms.components to residual" in errors
 
 
 def test_a_factor_with_the_name_of_any_column_of_the_results_is_refused(run, tmp_path):

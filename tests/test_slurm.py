@@ -3,10 +3,13 @@
 import os
 import subprocess
 import time
+from itertools import product
 
+import pandas as pd
 import pytest
-from studies import command, tables
+from studies import command, table, tables
 
+import wuglab
 from wuglab.store.runs import RunFolder
 from wuglab.study.slurm import queue_name
 
@@ -48,3 +51,15 @@ def test_a_wrong_partition_is_one_message(saved, tmp_path):
     )
     assert done.returncode == 2
     assert "invalid partition" in done.stderr.lower()
+
+
+def test_the_shards_of_a_large_table_go_to_slurm(saved, tmp_path, undrawn):
+    rows = pd.DataFrame(product(range(1100), ("is", "are")), columns=["item", "verb"])
+    rows = rows.assign(subject="The " + rows["item"].astype(str) + " goats", end="here.")
+    options = {"regions": ["subject", "verb", "end"], "factors": ["verb"]}
+    wuglab.effects(saved("llama"), rows, out=tmp_path / "local", **options)
+    wuglab.effects(saved("llama"), rows, out=tmp_path / "cluster", slurm=True, **options)
+    assert len(list(tmp_path.glob("cluster/slurm/*_log.err"))) == 2
+    pd.testing.assert_frame_equal(
+        *(table(tmp_path / name, "effects") for name in ("local", "cluster")), atol=1e-4
+    )

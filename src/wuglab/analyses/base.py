@@ -27,12 +27,14 @@ class Context:
         analyses: Every analysis that runs, by the name of its table in the study file.
         model: The model's name, kind, number of layers and so on. Its weights are not loaded.
         tokens: Its tokenizer.
+        components: The parts of its blocks that can be read and edited.
     """
 
     stimuli: Any
     analyses: Mapping[str, "Analysis"]
     model: ModelInfo
     tokens: "Tokens"
+    components: tuple[str, ...]
     _made: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: Any, make: Callable[[], Any]) -> Any:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wuglab.models.tokens import Tokens
 
 
-class Cells(Strict):
+class TableContent(Strict):
     """The columns of the table that the study reads."""
 
     texts: dict[str, list[str]]
@@ -58,10 +58,10 @@ def _require_one_row_each(columns: Columns, labels: pd.DataFrame, item: str, fac
         )
 
 
-def cells_of(
+def _content_of(
     table: Any, regions: list[str], factors: list[str], item: str | None, clusters: list[str]
 ) -> Any:
-    """The content of `Cells`, checked while the rows' places in the file are still known."""
+    """The content of `TableContent`, checked while the rows' places in the file are still known."""
     columns = Columns(table)
     if not len(columns):
         raise WuglabError("The table has no rows. Add some.")
@@ -86,7 +86,7 @@ def cells_of(
 class UserTable(StimulusSource):
     """In the study file, `table` names the file. Here, it holds the cells."""
 
-    table: Cells
+    table: TableContent
     regions: Several[str]
     factors: Several[str] = []
     item: str | None = None
@@ -116,7 +116,7 @@ class UserTable(StimulusSource):
         elif not isinstance(table, pd.DataFrame):
             raise WuglabError("'table' must be the name of a file. Write it in quotes.")
         regions = regions or list(Columns(table).layout(SENTENCES))
-        return data | {"regions": regions, "table": cells_of(table, regions, factors, item, clusters)}
+        return data | {"regions": regions, "table": _content_of(table, regions, factors, item, clusters)}
 
     def levels(self) -> dict[str, list[Any]]:
         return {name: list(dict.fromkeys(self.table.labels[name])) for name in self.factors}

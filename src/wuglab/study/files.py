@@ -15,7 +15,7 @@ from wuglab.stimuli.oddities import unseen
 from wuglab.stimuli.templates import fill, slots_of
 from wuglab.stimuli.validation import merged
 from wuglab.study.migration import current_settings
-from wuglab.study.spec import Study, kind_of, resolved
+from wuglab.study.spec import Study, resolved, source_name
 
 BUNDLED = Path(__file__).parent / "bundled"
 
@@ -121,7 +121,7 @@ def load_study(study: str | Path, settings: Mapping[str, Any] | None = None) -> 
     layers = _layers(file)
     for key, value in (settings or {}).items():
         layers.append((reduce(lambda inner, step: {step: inner}, reversed(key.split(".")), value), Path()))
-    kind = kind_of({key: value for layer, _ in layers for key, value in layer.items()})
+    kind = source_name({key: value for layer, _ in layers for key, value in layer.items()})
     data, folders = {"title": name_of(file)}, {"": file.parent}
     for layer, folder in layers:
         data = merged(data, current_settings(layer, kind))

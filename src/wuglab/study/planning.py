@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from wuglab.analyses.base import Context
 from wuglab.errors import WuglabError
 from wuglab.jobs import Job, ModelInfo
 from wuglab.models.devices import choose_device, choose_dtype, place
-from wuglab.models.families import kind_of
+from wuglab.models.families import family_of, kind_of
 from wuglab.models.identity import locate, revision_of, split_revision
 from wuglab.models.loading import empty_network, load_readers
 from wuglab.models.outline import Outline
+from wuglab.store.values import Component
 from wuglab.study.spec import Setup, Study
 
 
@@ -54,7 +56,13 @@ def context_for(study: Study, model: ModelInfo) -> Context:
     location = locate(*pinned(model))
     empty = empty_network(location)
     tokens = Outline(model.name, empty, *load_readers(location, empty.config), model.image_splitting).tokens
-    return Context(study.stimuli, study.analyses, model, tokens)
+    family, modules = family_of(empty.config), [name for name, _ in empty.named_modules()]
+    inner = [
+        part
+        for part in get_args(Component)[1:]
+        if any(m.endswith("." + getattr(family, part)) for m in modules)
+    ]
+    return Context(study.stimuli, study.analyses, model, tokens, ("residual", *inner))
 
 
 def plan(contexts: Sequence[Context]) -> list[Job]:

@@ -61,7 +61,7 @@ class Study:
         return self.setup.model_dump(mode="json") | self.stimuli.model_dump(mode="json") | tables
 
 
-def kind_of(data: Mapping[str, Any]) -> str:
+def source_name(data: Mapping[str, Any]) -> str:
     """The `kind` that a study names, or else the one that its keys imply."""
     implied = "table" if "table" in data else "contrast" if "contrast" in data else "templates"
     return str(data.get("kind", implied))
@@ -99,8 +99,8 @@ def _check(name: str, analysis: Analysis, study: Study) -> None:
 
 def resolved(data: Mapping[str, Any], source: str) -> Study:
     """A study from settings that name no more files. `source` says where they are from, for messages."""
-    kind = SOURCES.find(kind_of(data))
-    data = merged({"kind": kind_of(data), "analyses": kind.default_analyses} | kind.preset(data), data)
+    kind = SOURCES.find(source_name(data))
+    data = merged({"kind": source_name(data), "analyses": kind.default_analyses} | kind.preset(data), data)
     setup = validated(Setup, {key: data[key] for key in Setup.model_fields if key in data}, source)
     classes = {name: ANALYSES.find(name) for name in ANALYSES.bundled if name in data}
     for name in _with_required(setup.analyses):

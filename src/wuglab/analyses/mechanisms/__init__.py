@@ -120,6 +120,11 @@ class Mechanisms(Analysis):
     def _search(self, context: Context) -> "Search":
         from wuglab.analyses.mechanisms.jobs import Search
 
+        for component in set(self.components) - set(context.components) if "atp" in self.methods else ():
+            raise WuglabError(
+                f"'{component}' cannot be reached in {context.model.name}. Set mechanisms.components to "
+                f"{','.join(context.components)}."
+            )
         return Search(
             [(name, method_named(name).version) for name in self.methods],
             self.layers_in(context),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.reading import as_items
+from wuglab.analyses.inputs import as_items
 from wuglab.engine.model import Model
 from wuglab.scoring.generate import generate
 from wuglab.scoring.score import Scoring, score

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from wuglab.analyses.reading import as_items
+from wuglab.analyses.inputs import as_items
 from wuglab.engine.model import Model
 from wuglab.scoring.results import warn_of_flags
 from wuglab.scoring.units import by_region

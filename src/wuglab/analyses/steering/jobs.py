@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wuglab.analyses.reading import as_items
+from wuglab.analyses.inputs import as_items
 from wuglab.analyses.readings.jobs import CONTINUATION
 from wuglab.analyses.steering import Pushes
 from wuglab.engine.model import Model
