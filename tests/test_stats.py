@@ -52,11 +52,11 @@ def test_copies_do_not_pass_for_observations():
 
 def test_intervals_cover_the_truth_under_crossed_effects():
     random, covered = np.random.default_rng(0), 0
-    for _ in range(2000):
+    for _ in range(8000):
         values = random.normal(size=(12, 1)) + random.normal(size=(1, 20)) + random.normal(size=(12, 20))
         low, high = clustered(values.flatten(), [np.repeat(range(12), 20), np.tile(range(20), 12)]).bounds()
         covered += low < 0 < high
-    assert 0.94 < covered / 2000 < 0.98
+    assert 0.94 < covered / 8000 < 0.96
 
 
 def test_paired_and_equivalence_tests_match_the_textbook():

@@ -1,18 +1,18 @@
 """The share of minimal pairs, or of a suite's items, that a model gets right."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from wuglab.errors import WuglabError
-from wuglab.stats.intervals import clustered, groups_of, require_level
+from wuglab.stats.intervals import groups_of, require_level, share
+from wuglab.stats.numbers import TRUTH
 from wuglab.stimuli.added import free_name, given_columns, ours, ours_after, place_of
 from wuglab.stimuli.columns import Columns, names_of
 
-_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "": np.nan}
+_TRUTH = TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "": np.nan}
 
 
 def is_suite(table: pd.DataFrame) -> bool:
@@ -38,6 +38,13 @@ def _correct(table: pd.DataFrame) -> np.ndarray:
     return correct
 
 
+def stimulus_codes(given: pd.DataFrame, passes: Sequence[np.ndarray]) -> np.ndarray:
+    """A number for each row's stimulus, the same in every pass over the stimuli, such as under each seed.
+    Equal rows within one pass are different stimuli."""
+    stimuli = pd.Series(pd.util.hash_pandas_object(given.astype(str), index=False).to_numpy())
+    return stimuli.groupby([stimuli, stimuli.groupby([stimuli, *passes]).cumcount()]).ngroup().to_numpy()
+
+
 def _seeds_and_pairs(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's seed and pair, if the same pairs were scored under several seeds of learned words."""
     seed, first = place_of(table, "seed"), place_of(table, "n_tokens_good")
@@ -52,26 +59,25 @@ def _seeds_and_pairs(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | Non
     if given.empty:
         return None
     seeds = pd.factorize(table.iloc[:, seed], use_na_sentinel=False)[0]
-    stimuli = pd.Series(pd.util.hash_pandas_object(given.astype(str), index=False).to_numpy())
-    pairs = stimuli.groupby([stimuli, stimuli.groupby([stimuli, seeds]).cumcount()]).ngroup().to_numpy()
+    pairs = stimulus_codes(given, [seeds])
     repeated = len(set(pairs)) < len(pairs)
     return (seeds, pairs) if repeated else None
 
 
-def _share(table: pd.DataFrame, level: float) -> dict[str, Any]:
+def _share(table: pd.DataFrame, level: float) -> dict[str, float]:
     correct = _correct(table)
     decided = ~np.isnan(correct)
-    share, clusters = correct[decided].mean() if decided.any() else np.nan, _seeds_and_pairs(table)
+    mean, clusters = correct[decided].mean() if decided.any() else np.nan, _seeds_and_pairs(table)
     n = np.float64((len(set(clusters[1][decided])) if clusters else decided.sum()) or np.nan)
     z = special.ndtri((1 + level) / 2)
-    half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
-    low, high = ((share + z**2 / (2 * n) + sign * half) / (1 + z**2 / n) for sign in (-1, 1))
+    half = z * np.sqrt(mean * (1 - mean) / n + z**2 / (4 * n**2))
+    low, high = ((mean + z**2 / (2 * n) + sign * half) / (1 + z**2 / n) for sign in (-1, 1))
     if clusters:
-        lower, higher = clustered(correct, clusters).bounds(level)
+        _, lower, higher = share(correct, clusters, level)
         low, high = np.fmin(low, lower), np.fmax(high, higher)
     low, high = np.clip([low, high], 0, 1)
     return {
-        "accuracy": share,
+        "accuracy": mean,
         "low": low,
         "high": high,
         "n": int(decided.sum()),
@@ -79,7 +85,7 @@ def _share(table: pd.DataFrame, level: float) -> dict[str, Any]:
     }
 
 
-def _summary(table: pd.DataFrame, level: float) -> dict[str, Any]:
+def _summary(table: pd.DataFrame, level: float) -> dict[str, float]:
     if is_suite(table):
         # An item's verdict is on each of its rows, and counts where its first condition and region stand.
         names = [name for name in ("condition", "region_number") if name in table]
@@ -103,12 +109,19 @@ def models_in(table: pd.DataFrame) -> list[str]:
 
 
 def accuracy(table: pd.DataFrame, by: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-    """The share `correct` in a result of `pairs` or `suite`, for each model and each group of `by`.
+    """The share of minimal pairs, or of a suite's items, that a model gets right.
 
-    `low` and `high` are Wilson's interval, and `n` leaves out the `ties`. For pairs, `unequal` counts those
-    whose members differ in number of tokens, and `accuracy_equal`, `low_equal` and `high_equal` are for the
-    rest. Under several seeds of learned words, each pair is one observation however many seeds scored it, and
-    the interval also covers the variation between seeds.
+    Args:
+        table: A result of `pairs` or `suite`, or any table with a column `correct`.
+        by: The columns whose groups each get a row. Models are always kept apart.
+        level: The confidence level.
+
+    Returns:
+        A row for each model and group: `accuracy`; Wilson's interval, from `low` to `high`; `n`, the rows
+        that were decided; and `ties`, those that were not. For pairs, `unequal` counts those whose members
+        differ in number of tokens, and `accuracy_equal`, `low_equal` and `high_equal` are for the rest.
+        Under several seeds of learned words, a pair is one observation however many seeds scored it, and the
+        interval is widened to hold that of `interval`, clustered by seed and pair.
     """
     require_level(level)
     if not isinstance(table, pd.DataFrame):

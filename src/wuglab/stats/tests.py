@@ -1,82 +1,122 @@
 """Paired and equivalence tests."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from wuglab.errors import WuglabError
+from wuglab.stats.clusters import clusterings
 from wuglab.stats.intervals import Estimate, clustered
+from wuglab.stats.numbers import as_numbers, rounding_error
+
+Clusters: TypeAlias = pd.DataFrame | ArrayLike | Sequence[ArrayLike]
 
 
-def _estimate(a: Any, b: Any, clusters: Any) -> tuple[np.ndarray, Estimate]:
-    """The differences, paired by place, and their mean. `clusters` is a list of columns, or one column."""
-    if isinstance(clusters, pd.DataFrame):
-        clusters = [column for _, column in clusters.items()]
-    elif not isinstance(clusters, str) and len(clusters) and np.ndim(next(iter(clusters))) == 0:
-        clusters = [clusters]
-    indexes = [each.index for each in (a, b, *clusters) if isinstance(each, pd.Series)]
+class Equivalence(TypedDict):
+    """The result of `equivalence_test`."""
+
+    difference: float
+    low: float
+    high: float
+    bound: float
+    p: float
+    equivalent: bool
+
+
+def _paired(a: ArrayLike, b: ArrayLike, clusters: Clusters) -> tuple[np.ndarray, list[ArrayLike]]:
+    """The differences, paired by place, and the clusters as a list of columns."""
+    if isinstance(clusters, str) or not np.iterable(clusters):
+        raise WuglabError("Give clusters as a list of columns, each with a label for every pair.")
+    columns: list = [c for _, c in clusters.items()] if isinstance(clusters, pd.DataFrame) else list(clusters)
+    if columns and np.ndim(columns[0]) == 0:
+        columns = [clusters]
+    indexes = [each.index for each in (a, b, *columns) if isinstance(each, pd.Series)]
     for index in indexes[1:]:
         if not index.equals(indexes[0]) and set(index) == set(indexes[0]):
             raise WuglabError(
                 "These Series have the same labels in another order, and are paired by place. "
-                "Sort them alike, "
-                "or give their .to_numpy()."
+                "Sort them alike, or give their .to_numpy()."
             )
-    a, b = np.asarray(a, dtype=float), np.asarray(b, dtype=float)
-    if b.ndim and a.shape != b.shape:
-        raise WuglabError(f"A paired test needs as many of one as of the other, not {a.size} and {b.size}.")
-    if any(np.shape(cluster) != a.shape for cluster in clusters):
-        raise WuglabError("Give clusters as a list of columns, each with a label for every pair.")
-    return a - b, clustered(a - b, clusters)
+    first, second = as_numbers(a, "The first sample"), as_numbers(b, "The second sample")
+    if np.ndim(b) and first.shape != second.shape:
+        raise WuglabError(
+            f"A paired test needs as many of one as of the other, not {first.size} and {second.size}."
+        )
+    differences, noise = first - second, rounding_error(a, first) + rounding_error(b, second)
+    known = differences[~np.isnan(differences)]
+    if len(known) and np.ptp(known) <= noise:  # small differences of large numbers keep their rounding errors
+        differences[~np.isnan(differences)] = known.mean() if abs(known.mean()) > noise else 0
+    return differences, columns
 
 
-def _below(estimate: Estimate, value: float) -> float:
-    """The one-sided p for the true mean being below a value."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(special.stdtr(estimate.df, np.float64(estimate.mean - value) / estimate.se))
+def _sign_test(differences: np.ndarray, clusters: Sequence[ArrayLike]) -> float:
+    """The two-sided p when every cluster has the same mean. The way with the fewest clusters counts."""
+    known = ~np.isnan(differences)
+    if not (ways := clusterings(clusters, known)):
+        return np.nan
+    nonzero = abs(differences[known].mean()) > rounding_error(differences, differences)
+    return max(2 * 0.5 ** min(map(len, ways)), np.finfo(float).tiny.item()) if nonzero else 1.0
 
 
-def paired_test(a: Any, b: Any = 0.0, clusters: Sequence[Any] = ()) -> dict[str, float]:
-    """The mean of `a - b` with its 95% interval, and a t test that respects `clusters`, each a column of
-    labels.
+def paired_test(a: ArrayLike, b: ArrayLike = 0.0, clusters: Clusters = ()) -> dict[str, float]:
+    """Test whether the mean of `a - b` is 0.
 
-    `wilcoxon_p` is the two-sided signed-rank test, which takes every pair as independent.
+    Args:
+        a: A number for each pair. Pairs with a missing value are left out.
+        b: The other member of each pair, in the same order, or one number for all.
+        clusters: A label for each pair, such as its item; or several such columns, in a list or a table.
+
+    Returns:
+        `difference`, the mean; its 95% interval, from `low` to `high`; `df` and `p`, of a two-sided t test
+        that respects the clusters; and `wilcoxon` and `wilcoxon_p`, of the signed-rank test, which takes
+        every pair as independent. If the differences do not vary, the interval and `df` are NaN, and `p` is
+        that of an exact sign test on the clusters.
     """
     from scipy import stats
 
-    differences, estimate = _estimate(a, b, clusters)
+    differences, columns = _paired(a, b, clusters)
+    estimate = clustered(differences, columns)
     low, high = estimate.bounds()
     signed = differences[np.abs(differences) > 0]
     statistic, rank_p = stats.wilcoxon(signed) if len(signed) else (np.nan, np.nan)
-    p = 2 * min(_below(estimate, 0), _below(Estimate(-estimate.mean, estimate.se, estimate.df), 0))
+    p = estimate.p if estimate.se > 0 else _sign_test(differences, columns)
     found = {"difference": estimate.mean, "low": low, "high": high, "df": estimate.df, "p": p}
     return {
         name: float(value) for name, value in (found | {"wilcoxon": statistic, "wilcoxon_p": rank_p}).items()
     }
 
 
-def within_bound(estimate: Estimate, bound: float) -> dict[str, Any]:
+def within_bound(estimate: Estimate, bound: float) -> Equivalence:
     """Two one-sided tests that the true mean is between `-bound` and `bound`, with the matching 90%
     interval."""
     if not bound > 0:
         raise WuglabError(
             "The bound of an equivalence test must be above 0: the smallest difference that matters."
         )
-    p = _below(Estimate(abs(estimate.mean), estimate.se, estimate.df), bound)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = float(special.stdtr(estimate.df, np.float64(abs(estimate.mean) - bound) / estimate.se))
     low, high = map(float, estimate.bounds(0.9))
-    return {
-        "difference": float(estimate.mean),
-        "low": low,
-        "high": high,
-        "bound": bound,
-        "p": p,
-        "equivalent": p < 0.05,
-    }
+    return Equivalence(
+        difference=float(estimate.mean), low=low, high=high, bound=bound, p=p, equivalent=p < 0.05
+    )
 
 
-def equivalence_test(a: Any, b: Any, bound: float, clusters: Sequence[Any] = ()) -> dict[str, Any]:
-    """Whether paired `a` and `b` differ by less than `bound`."""
-    return within_bound(_estimate(a, b, clusters)[1], bound)
+def equivalence_test(a: ArrayLike, b: ArrayLike, bound: float, clusters: Clusters = ()) -> Equivalence:
+    """Test whether the mean of `a - b` is too small to matter, by two one-sided t tests.
+
+    Args:
+        a: A number for each pair. Pairs with a missing value are left out.
+        b: The other member of each pair, in the same order, or one number for all.
+        bound: The smallest difference that would matter, in either direction.
+        clusters: A label for each pair, such as its item; or several such columns, in a list or a table.
+
+    Returns:
+        A dict of `difference`, the mean; its 90% interval, from `low` to `high`; `bound`; `p`, the larger of
+        the two tests'; and `equivalent`, whether that is below 0.05. If the differences do not vary, the
+        interval and `p` are NaN and `equivalent` is false.
+    """
+    return within_bound(clustered(*_paired(a, b, clusters)), bound)

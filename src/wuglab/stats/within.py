@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.stats.intervals import clustered, groups_of
+from wuglab.stats.numbers import rounding_error
 
 
 def within_item_means(
@@ -15,6 +16,7 @@ def within_item_means(
 
     The 95% intervals are Cousineau and Morey's. They leave out what an item adds to all its conditions, so
     they are for comparing conditions. Where some item has only one condition, they are ordinary intervals.
+    They are missing where no item's conditions differ.
     """
     rows = []
     for key, part in groups_of(table.dropna(subset=value), by):
@@ -24,6 +26,7 @@ def within_item_means(
         spread = cells[value]
         if sizes.min() > 1:
             spread = (spread - own.transform("mean")) * np.sqrt(sizes / (sizes - 1))
+            spread = spread.mask(spread.abs() <= rounding_error(cells[value], cells[value].to_numpy()), 0)
         for levels, cell in groups_of(cells, conditions):
             mean, around = cell[value].mean(), clustered(spread[cell.index]).interval()
             half = around.high - around.mean
