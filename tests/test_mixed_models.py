@@ -68,6 +68,7 @@ def test_a_categorical_keeps_its_order_and_an_empty_label_is_a_group():
         ("RT ~ I(x + 9^9^9^9)", "not a finite number"),
         ("RT ~ ((a + b + x + dose)^5)^9", "too many terms"),
         ("RT ~ factor(x) * b", "more than 500"),
+        ("RT ~ (factor(x) | item)", "variances and covariances"),
         ("RT ~ log(x - 2)", "not a finite number in row"),
         ("RT ~ lg(x)", "Did you mean 'log'"),
         ("RT ~ word length", "backticks"),

@@ -1,5 +1,6 @@
 """Mixed and ordinary regression models from an lme4-style formula."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ from wuglab.stats.formulas import parse_formula
 
 MOST_CROSSED = 2000
 """Random effects that cross the largest grouping make a dense matrix, whose cost grows with their cube."""
+MOST_VARIANCES = 120
+"""The optimizer's cost grows faster than the square of the number of variances and covariances."""
 _CEILING, _FEWEST_EVENTS, _SEPARATED = 0.1, 5, 100
 
 
@@ -55,6 +58,11 @@ def _require_fittable(design: Design, binomial: bool) -> None:
     for each in design.random:
         if len(each.groups) < 2:
             raise WuglabError(f"'{each.name}' forms only one group. Leave out its random term.")
+    if (variances := sum(math.comb(each.columns.shape[1] + 1, 2) for each in design.random)) > MOST_VARIANCES:
+        raise WuglabError(
+            f"The random terms have {variances:,} variances and covariances, and at most {MOST_VARIANCES} "
+            "can be fitted. Leave out some slopes."
+        )
     if (crossed := _crossed_effects(design)) > MOST_CROSSED:
         raise WuglabError(
             f"{crossed:,} random effects are crossed with the largest grouping, and at most {MOST_CROSSED:,} "
