@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import tiny
 from studies import QUICK, findings, table
 
 import wuglab
+from wuglab.analyses.estimates import estimate
 from wuglab.study.files import load_study
 
 OWN = QUICK | {
@@ -163,7 +164,7 @@ noun = [
     "brother/sister/brothers", "husband/wife/wives", "prince/princess/girls", "uncle/aunt/friends",
     "gentleman/lady/ladies", "actor/actress/actors", "monk/nun/monks",
 ]
-other = ["guy/bride/students", "lord/widow/teachers"]
+other = ["guy/bride/students", "lord/widow/teachers", "dad/mom/dogs", "priest/aunt/cats", "lad/maid/kids"]
 verb = ["hurt", "blamed", "introduced", "defended", "taught", "washed", "cut", "saw"]
 reflexive = ["himself/herself/themselves"]
 [words]
@@ -234,3 +235,21 @@ def test_a_list_is_set_by_its_entries_or_by_its_file(tmp_path, monkeypatch):
     for given in ("lists/nuons", "absent/nouns.csv"):
         with pytest.raises(wuglab.WuglabError, match="Cannot read"):
             load_study("wug", {"words.anchors": given})
+
+
+def test_an_interval_covers_the_words_that_only_some_templates_have_and_not_the_templates_difference():
+    random, found = np.random.default_rng(0), []
+    rows = pd.DataFrame(product(range(5), range(2), range(24)), columns=["seed", "template", "item"])
+    rows = rows.assign(
+        word_noun=rows["item"] % 12, word_near=(rows["item"] // 3).where(rows["template"] == 1)
+    )
+    for _ in range(400):
+        nouns, near, seeds, items = (
+            random.normal(size=n) * s for n, s in ((12, 0.5), (8, 1), (5, 0.3), (48, 0.5))
+        )
+        values = 10 * rows["template"] + nouns[rows["word_noun"]] + rows["template"] * near[rows["item"] // 3]
+        values += seeds[rows["seed"]] + items[rows["template"] * 24 + rows["item"]]
+        found.append(estimate(rows, values))
+    _, low, high = np.transpose(found)
+    assert np.mean((low < 5) & (high > 5)) >= 0.92
+    assert np.mean(high - low) < 2

@@ -221,7 +221,7 @@ text = "There {verb} {count} {adjective} {noun} here."
 [lexicon]
 count = ["a/two/many"]
 adjective = ["/large", "/tall"]
-noun = ["cat/cats/cats", "dog/dogs/dogs", "goat/goats/goats"]
+noun = ["cat/cats/cats", "dog/dogs/dogs", "goat/goats/goats", "cow/cows/cows", "pig/pigs/pigs"]
 verb = ["sat", "slept", "stood"]
 """
 
@@ -229,12 +229,12 @@ verb = ["sat", "slept", "stood"]
 def test_templates_cross_any_factors_and_give_what_their_table_gives(saved, tmp_path, undrawn):
     (tmp_path / "study.toml").write_text(TEMPLATES)
     first, last = load_study(tmp_path).stimuli.item_sets(None)
-    noun, verb, adjective = (
-        first.clusters[f"word_{name}"][0].split("/") for name in ("noun", "verb", "adjective")
-    )
+    noun, verb, adjective = (first.texts[name][1].strip() for name in ("noun", "verb", "adjective"))
     assert first.sentences()[:4] == [
-        f"{c}{a} {n} {verb[0]} here." for c, n in zip(("a", "two"), noun) for a in ("", f" {adjective[1]}")
+        f"{start} {verb} here."
+        for start in (f"a {noun}", f"a {adjective} {noun}", f"two {noun}s", f"two {adjective} {noun}s")
     ]
+    assert list(first.clusters) == ["item", "word_noun"]  # the other lists are too short to be samples
     assert first.clusters.equals(last.clusters)
     assert len(set(first.sentences() + last.sentences())) > 100
     folder = wuglab.run(tmp_path, model=saved("llama"), out=tmp_path / "run").parent

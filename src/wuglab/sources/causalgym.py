@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from wuglab.errors import WuglabError, require_choice
 from wuglab.sources.base import Example, StimulusSource
 from wuglab.sources.files import Folders, path_for
-from wuglab.sources.items import WORD, ItemSet, Roles
+from wuglab.sources.items import ItemSet, Roles, sampled_words
 from wuglab.stimuli.files import parse_json, read_text
 from wuglab.stimuli.templates import Split, fill, regions_of, slots_of
 from wuglab.stimuli.validation import as_list, validated
@@ -93,13 +93,13 @@ class Task(BaseModel):
     def item_set(self, name: str, drawn: pd.DataFrame) -> ItemSet:
         item = pd.Series(drawn.index // 2)
         words = {
-            WORD + slot: drawn[slot].groupby(item).transform(lambda both: "/".join(sorted(set(both))))
+            slot: drawn[slot].groupby(item).transform(lambda both: "/".join(sorted(set(both))))
             for slot in dict.fromkeys(slots_of(self.templates[0]))
         }
         return ItemSet(
             drawn[[*self.regions, _LABEL]],
             pd.DataFrame({"task": name, "type": drawn[_CLASS]}),
-            pd.DataFrame({"item": item} | words),
+            pd.DataFrame({"item": item, **sampled_words(words)}),
             roles=Roles("type", tuple(self.labels), tuple(self.label_slots), _LABEL),
         )
 

@@ -1,6 +1,6 @@
 """Stimuli in the one form that every analysis reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import combinations
@@ -14,6 +14,14 @@ from wuglab.store.digests import digest
 
 WORD = "word_"
 """Begins the name of each column that says which entry of a word list an item has."""
+
+FEWEST_WORDS = 5
+
+
+def sampled_words(by_slot: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    """The columns of clusters, from each slot's entry in each item. A slot with fewer than `FEWEST_WORDS` is
+    no sample of anything, and is a fixed part of the design, as the template's own words are."""
+    return {WORD + slot: words for slot, words in by_slot.items() if len(set(words)) >= FEWEST_WORDS}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from wuglab.errors import suggest
 from wuglab.sources.base import StimulusSource, chat_for
 from wuglab.sources.files import Folders, nested, path_for, read_entries
-from wuglab.sources.items import WORD, ItemSet
+from wuglab.sources.items import ItemSet, sampled_words
 from wuglab.stimuli.templates import Entry, Split, draw_items, entry_of, fill, list_of, regions_of, slots_of
 from wuglab.stimuli.validation import Several, Strict, as_list
 
@@ -109,10 +109,8 @@ class Templates(StimulusSource):
             for item in items
             for own in forms
         ]
-        sampled = [slot for slot in items[0] if len({item[slot] for item in items}) > 1]
-        clusters = pd.DataFrame(
-            {"item": range(len(items))} | {WORD + s: ["/".join(item[s]) for item in items] for s in sampled}
-        )
+        words = {slot: ["/".join(item[slot]) for item in items] for slot in items[0]}
+        clusters = pd.DataFrame({"item": range(len(items)), **sampled_words(words)})
         return ItemSet(
             pd.DataFrame(texts, columns=list(regions)),
             pd.DataFrame(

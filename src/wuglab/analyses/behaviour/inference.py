@@ -15,6 +15,7 @@ from wuglab.wording import bounded, listed
 
 MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
 CHANCE = 0.5
+_FEWEST_SEEDS = 5  # with fewer, no accuracy is reliably above chance, since a seed may be right as a whole
 
 
 def by_condition(table: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +97,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
                     "no",
                 ),
                 *training_checks(tables, str(model), cue),
-                enough_clusters(rows[cue], seeded=True),
+                enough_clusters(rows[cue], _FEWEST_SEEDS),
                 *words_known(items),
             ]
             yield Finding(
@@ -114,6 +115,6 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             yes=f"The {feature.target} follows the {feature.name} of real words",
             no=f"The {feature.target} does not follow the {feature.name} of real words",
             estimate=swap["real"],
-            checks=[enough_clusters(rows["real"]), *words_known(items)],
+            checks=[enough_clusters(rows["real"]), *words_known(rows["real"], feature.slot)],
             **common,
         )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.estimates import above, difference, enough_clusters, estimate, words_known
+from wuglab.analyses.estimates import FEWEST_SEEDS, above, difference, enough_clusters, estimate, words_known
 from wuglab.analyses.learning.inference import training_checks
 from wuglab.analyses.mechanisms.summaries import best_layers
 from wuglab.findings import NO_ESTIMATE, Check, Finding
@@ -85,7 +85,7 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
     kept = [
         Check("all_items", False, "only the items that the model gets right were kept")
     ] * analysis.correct_only
-    common = [*kept, *words_known(items)]
+    common = [*kept, *words_known(rows["real"], tables.stimuli.contrast.slot)]
     where, real = f"{method} at layer {layer}", estimate(rows["real"], "odds")
     behaves = (
         [
@@ -136,7 +136,7 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
                 *common,
                 *checks(cue),
                 *training_checks(tables, model, cue),
-                enough_clusters(rows[cue], True),
+                enough_clusters(rows[cue], FEWEST_SEEDS),
             ],
         )
     if len(cues) == 2:
@@ -153,7 +153,7 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
             measure="pictures less text is",
             estimate=difference(rows["vision"], rows["language"], "odds"),
             two_sided=True,
-            checks=[*common, *trained, enough_clusters(rows["vision"], True)],
+            checks=[*common, *trained, enough_clusters(rows["vision"], FEWEST_SEEDS)],
         )
 
 
