@@ -42,6 +42,7 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
         "movement",
         "sweep",
         "loss",
+        "odds-chosen",
         "odds-by-layer",
         "odds-by-condition",
         "odds-by-seed",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from wuglab.analyses.mechanisms import Mechanisms
 
 
-def _chosen(tables: Tables, model: str) -> tuple[str, int] | None:
+def chosen_edit(tables: Tables, model: str) -> tuple[str, int] | None:
     """An interchange comes before a push, which moves any word, taught or not."""
     if "development_odds" not in tables:
         return None
@@ -49,13 +49,13 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
         unit="log odds",
         smallest=analysis.equivalence,
     )
-    chosen = _chosen(tables, model)
+    chosen = chosen_edit(tables, model)
     items = items[items["layer"] == chosen[1]] if chosen else items[:0]
     if not chosen or not (items["condition"] == "real").any():
         failure = "no method but the controls was fitted and tested at a single layer before the last"
         yield replace(general, checks=[Check("before_last_block", False, failure)])
         return
-    method, layer = chosen
+    (method, layer), general = chosen, replace(general, figure="odds-chosen")
     rows = dict(list(items[items["method"] == method].groupby("condition", sort=False)))
     random = dict(list(items[items["method"] == "random"].groupby("condition", sort=False)))
 
@@ -105,7 +105,6 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
         measure=f"{where} gives",
         estimate=real,
         checks=[*behaves, *checks("real"), enough_clusters(rows["real"]), *common],
-        figure="odds-by-layer",
     )
     common += [
         *behaves,
@@ -121,7 +120,6 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
             )
         )
     cues = [cue for cue in CUES if cue in rows and "untrained" in rows]
-    general = replace(general, figure="odds-by-condition")
     for cue in cues:
         words = f"the words learned from {CUES[cue]}"
         yield replace(

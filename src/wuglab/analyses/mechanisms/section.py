@@ -9,6 +9,7 @@ import plotnine as p9
 from wuglab.analyses.base import Tables
 from wuglab.analyses.behaviour.inference import by_condition
 from wuglab.analyses.estimates import estimates
+from wuglab.analyses.mechanisms.inference import chosen_edit
 from wuglab.analyses.mechanisms.summaries import at_layers
 from wuglab.report.page import Block, Figure, Section, Table, axis_name, spread, with_cells
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
@@ -18,6 +19,21 @@ if TYPE_CHECKING:
     from wuglab.analyses.mechanisms import Mechanisms
 
 _ODDS = "Log odds-ratio"
+
+
+def _chosen_figure(tables: Tables, items: pd.DataFrame) -> Iterator[Figure]:
+    factors = tables.stimuli.cell_factors
+    edits = [(model, *edit) for model in tables.models if (edit := chosen_edit(tables, model))]
+    chosen = items.merge(pd.DataFrame(edits, columns=["model", "method", "layer"])) if edits else items[:0]
+    if len(chosen):
+        shown = with_cells(estimates(chosen, "odds", ["model", "condition", *factors]), factors)
+        plot = means_with_intervals(in_order(shown, "condition", "cell"), "cell", "condition", 0, 0.4)
+        yield Figure(
+            "odds-chosen",
+            plot + panels(shown, None) + p9.labs(x=axis_name(factors), y=_ODDS),
+            "The effect of the method and layer that the answers rest on, with 95% intervals. "
+            "They average over the templates.",
+        )
 
 
 def _figures(tables: Tables, items: pd.DataFrame, best: pd.DataFrame) -> Iterator[Figure]:
@@ -136,6 +152,7 @@ def section(analysis: "Mechanisms", tables: Tables) -> Section:
         "only if the "
         "two words differ there. diffmean, probe and random add a fixed push, which can work on any word.",
         _method(analysis),
+        *_chosen_figure(tables, items),
         *_figures(tables, items, best),
         Table(
             spread(overall, ["model", "method", "layer"], "condition"),
