@@ -204,11 +204,11 @@ def test_a_contrast_of_three_levels_runs_from_a_file(distilgpt2, tmp_path):
     )
     for own, other in permutations(range(3), 2):
         row = rows.loc["-".join(levels[n] for n in sorted((own, other)))]
-        noun, near = row["word_noun"].split("/")[own], row["word_other"].split("/")[other]
+        noun, near = row["word:noun"].split("/")[own], row["word:other"].split("/")[other]
         right, wrong = (
             tiny.plain_score(
                 distilgpt2,
-                f"{row['word_time']} the {noun} near the {near} {row['word_verb']} "
+                f"{row['word:time']} the {noun} near the {near} {row['word:verb']} "
                 f"{('himself', 'herself', 'themselves')[n]}",
             )
             for n in (own, other)
@@ -240,14 +240,12 @@ def test_a_list_is_set_by_its_entries_or_by_its_file(tmp_path, monkeypatch):
 def test_an_interval_covers_the_words_that_only_some_templates_have_and_not_the_templates_difference():
     random, found = np.random.default_rng(0), []
     rows = pd.DataFrame(product(range(5), range(2), range(24)), columns=["seed", "template", "item"])
-    rows = rows.assign(
-        word_noun=rows["item"] % 12, word_near=(rows["item"] // 3).where(rows["template"] == 1)
-    )
+    rows["word:noun"], rows["word:near"] = rows["item"] % 12, (rows["item"] // 3).where(rows["template"] == 1)
     for _ in range(400):
         nouns, near, seeds, items = (
             random.normal(size=n) * s for n, s in ((12, 0.5), (8, 1), (5, 0.3), (48, 0.5))
         )
-        values = 10 * rows["template"] + nouns[rows["word_noun"]] + rows["template"] * near[rows["item"] // 3]
+        values = 10 * rows["template"] + nouns[rows["word:noun"]] + rows["template"] * near[rows["item"] // 3]
         values += seeds[rows["seed"]] + items[rows["template"] * 24 + rows["item"]]
         found.append(estimate(rows, values))
     _, low, high = np.transpose(found)

@@ -179,6 +179,9 @@ def test_the_other_bundled_contrasts_are_data_alone(name, factor, saved, tmp_pat
     wuglab.run(file, model=saved("qwen3_vl"), settings=settings, out=tmp_path / "run")
     accuracy = table(tmp_path / "run", "accuracy")
     assert accuracy[factor].nunique() == 2
+    assert set(findings(tmp_path / "run")["failed_checks"].str.contains("no_confound")) == {
+        name == "mass-count"
+    }
     assert {"real", "language", "shuffled", "untrained"} <= set(accuracy["condition"])
 
 

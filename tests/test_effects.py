@@ -234,7 +234,7 @@ def test_templates_cross_any_factors_and_give_what_their_table_gives(saved, tmp_
         f"{start} {verb} here."
         for start in (f"a {noun}", f"a {adjective} {noun}", f"two {noun}s", f"two {adjective} {noun}s")
     ]
-    assert list(first.clusters) == ["item", "word_noun"]  # the other lists are too short to be samples
+    assert list(first.clusters) == ["item", "word:noun"]  # the other lists are too short to be samples
     assert first.clusters.equals(last.clusters)
     assert len(set(first.sentences() + last.sentences())) > 100
     folder = wuglab.run(tmp_path, model=saved("llama"), out=tmp_path / "run").parent

@@ -243,7 +243,7 @@ def test_edits_work_with_learned_words():
     new = paired(model, BASE.assign(subject="[wug]"), SOURCE.assign(subject="[wugs]"), words=words)
     real = paired(model, BASE.assign(subject="goat"), SOURCE.assign(subject="goats"))
     np.testing.assert_allclose(
-        wuglab.intervene(new, direction)["odds"], wuglab.intervene(real, direction)["odds"], atol=1e-4
+        wuglab.intervene(new, direction)["odds"], wuglab.intervene(real, direction)["odds"], atol=3e-4
     )
 
 

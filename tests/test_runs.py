@@ -171,7 +171,9 @@ def test_a_factor_with_the_name_of_any_column_of_the_results_is_refused(run, tmp
     files = [tmp_path / "run/tables" / name for name in tables(tmp_path / "run")]
     found = [pd.read_csv(file) if file.suffix == ".csv" else pd.read_parquet(file) for file in files]
     names = {name for each in found if "attractors" in each for name in each} - {"attractors"}
-    assert {"margin_first", "odds", "word_verb"} < names
+    assert {"margin_first", "odds", "word:verb"} < names
+    for name in ("distance", "word_order", "right", "levels"):
+        assert load_study("wug", {"templates": [{name: 1, "text": "The {subject} {verb}"}]})
     for name in names:
         with pytest.raises(wuglab.WuglabError, match=f"cannot be called '{name}'"):
             load_study("wug", {"templates": [{name: 1, "text": "The {subject} {verb}"}]})

@@ -17,7 +17,7 @@ def test_models_that_know_no_language_are_scored_but_support_no_conclusion(saved
     assert not table(tmp_path, "competence")["passed"].any()
     assert set(findings(tmp_path)["verdict"]) == {"cannot tell"}
     assert findings(tmp_path)["failed_checks"].filter(like="_zh").str.contains("reads_language").all()
-    assert table(tmp_path, "steering").empty
+    assert "zh" not in set(table(tmp_path, "steering")["language"])
     assert (tmp_path / "figures/size.pdf").is_file()
     model = wuglab.load(models[0])
     for row in table(tmp_path, "items").query("model == @models[0] and item == 0").itertuples():

@@ -24,13 +24,13 @@ def test_agreement_items_have_the_papers_design():
     verbs = []
     for count, items in enumerate(WUG.item_sets(None)):
         assert minimal_pairs(with_new_words(items, ["[wug]", "[wugs]"]))["sentence_good"].nunique() == 2 * 700
-        verbs.append(list(items.clusters["word_verb"][::2]))
+        verbs.append(list(items.clusters["word:verb"][::2]))
         for pair, item in zip(minimal_pairs(items)[::2].to_numpy(), items.clusters[::2].to_dict("records")):
             good, bad = map(str.split, pair)
-            attractors = [item[f"word_attractor{n + 1}"].split("/")[1] for n in range(count)]
+            attractors = [item[f"word:attractor{n + 1}"].split("/")[1] for n in range(count)]
             assert (good[2], f"{good[-1]}/{bad[-1]}") == (
-                item["word_subject"].split("/")[0],
-                item["word_verb"],
+                item["word:subject"].split("/")[0],
+                item["word:verb"],
             )
             assert good[:-1] == bad[:-1]
             assert good[5::3] == attractors == list(dict.fromkeys(attractors))

@@ -58,7 +58,11 @@ def odds_by_item(
     described = item_keys(items).iloc[examples["pair"]].reset_index(drop=True)
     if conditions:
         described.insert(0, "condition", np.array(conditions)[examples.get("seed", 0 * examples["pair"])])
-    both = {"odds": after - before, "flipped": after > 0, "right": np.broadcast_to(before < 0, after.shape)}
+    both = {
+        "odds": after - before,
+        "flipped": after > 0,
+        "unedited_accuracy": np.broadcast_to(before < 0, after.shape),
+    }
     return keys.merge(described, how="cross").assign(
         **{name: values[:, kept].reshape(-1, 2).mean(1) for name, values in both.items()}
     )

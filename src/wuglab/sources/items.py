@@ -12,7 +12,7 @@ import pandas as pd
 from wuglab.sources.files import ImageFile
 from wuglab.store.digests import digest
 
-WORD = "word_"
+WORD = "word:"
 """Begins the name of each column that says which entry of a word list an item has."""
 
 FEWEST_WORDS = 5
@@ -43,7 +43,7 @@ class ItemSet:
     Attributes:
         texts: A column for each region, in order.
         conditions: A column for each factor.
-        clusters: What was sampled: `item`, and `word_SLOT` for each word that was drawn from a list.
+        clusters: What was sampled: `item`, and `word:SLOT` for each word that was drawn from a list.
         separator: What joins the regions, or None for the usual spacing.
         chat: The user's turn that the sentences answer, if any.
         images: Each row's image, if any row has one.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ class TableContent(Strict):
 
 def _labels(columns: Columns, name: str) -> list[str]:
     """Names that differ only in case or spacing may be one name mistyped, or two, so they are refused."""
-    cells, seen = [cell.strip() for cell in columns.labels(name)], dict[str, str]()
+    cells, seen = [normalize("NFC", cell.strip()) for cell in columns.labels(name)], dict[str, str]()
     for row, cell in enumerate(cells):
         if (first := seen.setdefault("".join(cell.casefold().split()), cell)) != cell:
             raise WuglabError(

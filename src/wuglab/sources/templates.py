@@ -89,7 +89,7 @@ class Templates(StimulusSource):
         """The factors whose levels are templates. With no keys to tell several apart, they are numbered."""
         if not self.templates[0].factors and len(self.templates) > 1:
             return {"template": list(range(len(self.templates)))}
-        names = sorted(self.templates[0].factors)
+        names = self.templates[0].factors
         return {name: list(dict.fromkeys(t.factors[name] for t in self.templates)) for name in names}
 
     def _item_set(

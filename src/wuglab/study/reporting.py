@@ -1,12 +1,13 @@
 """From a run's tables to its estimates, findings and report. This needs no model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.findings import finding_tables
+from wuglab.findings import Check, finding_tables
 from wuglab.jobs import ModelInfo
 from wuglab.report.page import Report, Section, Table
 from wuglab.store.runs import RunFolder
@@ -47,6 +48,9 @@ def report_on(folder: RunFolder, study: Study) -> Path:
         tables |= (summaries := analysis.summarise(tables))
         folder.write_tables(summaries)
     findings = [finding for analysis in analyses for finding in analysis.findings(tables)]
+    if study.setup.confound:
+        known = Check("no_confound", False, study.setup.confound, "The study file says so.")
+        findings = [replace(finding, checks=[*finding.checks, known]) for finding in findings]
     folder.write_tables(finding_tables(findings))
     stimuli = study.stimuli.section(tables)
     asked_first = sorted(study.analyses, key=lambda name: name not in map(table_name, study.setup.analyses))

@@ -37,6 +37,7 @@ class Setup(Strict):
     title: str
     question: str = ""
     provenance: str = ""
+    confound: str = ""
     model: Several[str] = Field(min_length=1)
     analyses: Several[str] = Field(min_length=1)
     device: str = "auto"

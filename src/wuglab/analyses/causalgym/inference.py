@@ -49,7 +49,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             continue
         method, layer, region = site = choosing.groupby(_SITE)["selectivity"].mean().idxmax()
         rows = judging[(judging[_SITE] == list(site)).all(axis=1)]
-        behaves = estimate(items.drop_duplicates("item"), "right", shares=True)
+        behaves = estimate(items.drop_duplicates("item"), "unedited_accuracy", shares=True)
         yield replace(
             general,
             measure=f"{method} at layer {layer}, region '{region}', has a selectivity of",

@@ -78,8 +78,8 @@ class Mechanisms(Analysis):
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
     reporting: ClassVar[tuple[str, ...]] = ("choose_layers_on", "equivalence")
     columns: ClassVar[tuple[str, ...]] = tuple(
-        """condition seed method layer odds flipped right accuracy n_items component top cue cell mean low
-        high n words_unknown""".split()
+        """condition seed method layer odds flipped unedited_accuracy accuracy n_items component top cue cell
+        mean low high n words_unknown""".split()
     )
 
     def check(self, stimuli: Contrast) -> None:

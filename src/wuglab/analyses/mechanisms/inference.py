@@ -91,13 +91,13 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
         [
             above(
                 "positive_control",
-                estimate(rows["real"], "right", shares=True),
+                estimate(rows["real"], "unedited_accuracy", shares=True),
                 0.5,
                 "the model is not above chance with real words",
                 "Unedited accuracy is",
             )
         ]
-        if "right" in items and items["right"].notna().all()
+        if "unedited_accuracy" in items and items["unedited_accuracy"].notna().all()
         else []
     )
     yield replace(

@@ -7,24 +7,29 @@ import pandas as pd
 
 from wuglab.analyses.base import Analysis, Context, Tables
 from wuglab.analyses.learning import require_new_words, require_single_tokens, words_by_seed
+from wuglab.errors import WuglabError
 from wuglab.findings import Finding
 from wuglab.jobs import Job
 from wuglab.report.page import Section
 from wuglab.sources.base import StimulusSource
 from wuglab.sources.contrast import Contrast
 
+_COLUMNS = """condition seed word movement movement_pca real_distance x y x_start y_start mean low high n
+    measure level""".split()
+
 
 class Movement(Analysis):
     """Gives the tables `movement`, `movement_summary` and `reference`."""
 
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
-    columns: ClassVar[tuple[str, ...]] = tuple(
-        """condition seed word movement movement_pca distance x y x_start y_start mean low high n
-        measure""".split()
-    )
 
     def check(self, stimuli: Contrast) -> None:
         require_new_words(stimuli, "movement")
+        if stimuli.contrast.name in _COLUMNS:
+            raise WuglabError(
+                f"a contrast cannot be called '{stimuli.contrast.name}', which is a column of the results. "
+                "Rename it."
+            )
 
     def jobs(self, context: Context) -> Iterator[Job]:
         from wuglab.analyses.movement.jobs import map_real_words, measure_movement

@@ -34,7 +34,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
         signs = 1 - 2 * ((moved[feature.name] == feature.levels[1]) & (len(feature.levels) == 2))
         own = (moved["movement"] * signs).groupby([moved["condition"], moved["seed"]]).mean()
         parting = own * 2 if len(feature.levels) == 2 else own
-        distance = moved["distance"].mean() if "distance" in moved else float("nan")
+        distance = moved["real_distance"].mean() if "real_distance" in moved else float("nan")
         for cue in (cue for cue in CUES if cue in parting.index):
             seeds = len(parting[cue])
             yield Finding(

@@ -29,7 +29,7 @@ def map_real_words(model: Model, reference: Sequence[str], name: str, levels: Se
 def measure_movement(
     model: Model, name: str, levels: Sequence[str], plane: Result, **learned: Result
 ) -> Result:
-    """`distance` is how far real words of the level are from the others, along the same axis."""
+    """`real_distance` is how far real words of the level are from the others, along the same axis."""
     fitted = Plane(plane["_plane"][0], plane["_plane"][1:3], plane["_plane"][3:])
     start, tables = words_in(learned["untrained"]).inputs[0], []
     for condition, result in learned.items():
@@ -39,5 +39,5 @@ def measure_movement(
         columns |= dict(
             zip(("x_start", "y_start", "x", "y"), np.hstack([fitted.place(start), fitted.place(end)]).T)
         )
-        tables.append(pd.DataFrame(columns).assign(distance=np.linalg.norm(fitted.axes, axis=1)))
+        tables.append(pd.DataFrame(columns).assign(real_distance=np.linalg.norm(fitted.axes, axis=1)))
     return {"movement": pd.concat(tables)}

@@ -7,6 +7,7 @@ from wuglab.analyses.base import Analysis, Context, Tables
 from wuglab.errors import WuglabError
 from wuglab.jobs import Cost, Job
 from wuglab.report.page import Section, Table
+from wuglab.sources.items import WORD
 
 SHARD_ROWS = 2000
 
@@ -33,7 +34,7 @@ class Scores(Analysis):
                 yield self.job(context, score_regions, {"items": shard}, cost=cost)
 
     def section(self, tables: Tables) -> Section:
-        scores = tables["scores"].drop(columns=["logprob", *tables["scores"].filter(regex="^word_")])
+        scores = tables["scores"].drop(columns=["logprob", *tables["scores"].filter(regex=f"^{WORD}")])
         flagged = scores[scores["flag"].fillna("") != ""]
         blocks = [Table(scores.drop(columns="flag"), "Surprisal in bits, for each sentence and region.", 14)]
         blocks += [Table(flagged, "The rows whose scores are in doubt.", 14)] if len(flagged) else []

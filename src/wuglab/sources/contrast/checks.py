@@ -49,7 +49,7 @@ def check_templates(stimuli: "Contrast") -> None:
         slots = slots_of(template.text)
         if slots.count(c.slot) != 1 or slots.count(c.target) != 1:
             raise ValueError(f"template {number} needs {{{c.slot}}} and {{{c.target}}}, once each.")
-    names = [c.name, "template", "levels", *stimuli.templates[0].factors]
+    names = [c.name, "template", *["levels"] * (len(c.levels) > 2), *stimuli.templates[0].factors]
     for name, count in Counter(names).items():
         if count > 1 or not name.isidentifier():
             raise ValueError(f"a factor cannot be called '{name}'. Rename it.")
