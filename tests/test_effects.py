@@ -112,7 +112,11 @@ def test_the_folder_holds_a_study_that_gives_the_same_run(cli, gaps, saved, undr
 
 def analysed(rows, factors, clusters=(), **options):
     """The effects and findings for made-up surprisals, `bits`, at a region that follows the manipulation."""
-    rows = rows.assign(cue=rows[factors].agg("-".join, axis=1) + rows["item"].astype(str))
+    rows = (
+        rows
+        if "cue" in rows
+        else rows.assign(cue=rows[factors].agg("-".join, axis=1) + rows["item"].astype(str))
+    )
     rows = rows if "word" in rows else rows.assign(word="w" + rows["item"].astype(str))
     data = {
         "table": rows,
@@ -131,7 +135,7 @@ def analysed(rows, factors, clusters=(), **options):
         pd.concat(parts)
         .sort_index(kind="stable")
         .reset_index(drop=True)
-        .assign(model="m", n_tokens=1, flag="")
+        .assign(model="m", n_tokens=lambda t: t["content"].str.len(), flag="")
     )
     run = wuglab.Tables(
         {"scores": scores}, stimuli, {}, {"m": ModelInfo("m", "", "", "causal", 1, 1, False)}, {}
@@ -204,6 +208,55 @@ def test_a_failed_check_withholds_an_effect_that_its_interval_shows(check):
     assert [each.name for each in finding.failed_checks] == [check]
     if check == "shared_words":
         assert analysed(rows, ["a"], ["word"], critical="word")[1]["a"].indicated == "cannot tell"
+
+
+def test_a_factor_between_items_does_not_excuse_different_words():
+    rows = crossed(20, a="xy").assign(half=lambda t: (t["item"] % 2).astype(str), word=lambda t: t["a"])
+    rows["bits"] += 9 * (rows["a"] == "y")
+    for part, factors in ((rows, ["a", "half"]), (rows[(rows["a"] == "y") == (rows["half"] == "1")], ["a"])):
+        finding = analysed(part, factors, critical="word")[1]["a"]
+        assert finding.indicated == "yes"
+        assert "same_words" in [check.name for check in finding.failed_checks]
+
+
+def test_copies_count_once_in_the_conditions_that_are_compared():
+    rows = crossed(10, a="xyz").assign(cue=lambda t: t["a"] + t["item"].astype(str), word="w")
+    copies = [rows[:3].assign(item=10 + n, cue=["x0", "y0", f"other {n}"]) for n in range(11)]
+    once, padded = (
+        analysed(each, ["a"])[0] for each in (rows, pd.concat([rows, *copies], ignore_index=True))
+    )
+    columns = ["estimate", "low", "high", "p", "n"]
+    pd.testing.assert_series_equal(once.loc["a[y]", columns], padded.loc["a[y]", columns])
+    assert padded.loc["a[z]", "n"] == 21
+
+
+def test_a_picture_is_a_condition_too(saved, images, tmp_path, undrawn):
+    rows = crossed(6, picture="ab").assign(text=lambda t: t["item"].astype(str) + " owls", verb="hunt.")
+    rows["image"] = rows["picture"].map(dict(zip("ab", images)))
+    wuglab.effects(saved("idefics3"), rows, regions=["text", "verb"], factors=["picture"], out=tmp_path)
+    bits = wuglab.score(saved("idefics3"), rows, "region", regions=["text", "verb"]).query("region == 'verb'")
+    expected = np.diff(bits.groupby("picture")["surprisal_raw"].mean())[0]
+    assert abs(expected) > 0.01
+    assert table(tmp_path, "effects")["estimate"].iloc[-1] == pytest.approx(expected, abs=1e-3)
+
+
+def test_text_between_slots_is_compared_by_its_place(tmp_path):
+    templates = {"x": "The {a} is near the {b} of the {c}.", "y": "The {a} am near the {c} of the {b}."}
+    text = "".join(f'[[templates]]\nform = "{name}"\ntext = "{text}"\n' for name, text in templates.items())
+    (tmp_path / "study.toml").write_text(
+        f'model = "m"\nlexicon = {{ a = ["p"], b = ["q"], c = ["r"] }}\n{text}'
+    )
+    first, second = (list(items.texts) for items in load_study(tmp_path).stimuli.item_sets(None))
+    assert first == ["The", "a", "before b", "b", "before c", "c", "."]
+    assert second == ["The", "a", "before c", "c", "before b", "b", "."]
+
+
+def test_no_effect_anywhere_needs_every_region():
+    rows = crossed(40, noise=0.01, a="xy").assign(
+        cue=lambda t: t["item"].astype(str).where(t["a"] == "x", "")
+    )
+    finding = analysed(rows, ["a"])[1]["a"]
+    assert (finding.indicated, [check.name for check in finding.failed_checks]) == ("no", ["all_regions"])
 
 
 TEMPLATES = """
@@ -280,6 +333,7 @@ def test_a_table_with_images_or_no_factors_is_scored_as_score_scores_it(saved, i
             {"factors": ["filler", "region"]},
             "cannot be called 'region'",
         ),
+        (lambda t: t, {"random": "(1 | subject)"}, "'subject' is not a known factor or cluster"),
         (lambda t: t, {"critical": ["pots"]}, "Did you mean 'post'"),
         (lambda t: t, {"contrasts": {"c": "what + that"}}, "add up to 0"),
         (lambda t: t, {"contrasts": {"c": "what-that"}}, "spaces around"),

@@ -2,16 +2,18 @@
 
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import Field
 
 from wuglab.errors import require_choice
 from wuglab.stimuli.validation import Strict, validated
 
 RATES = (1e-4, 3e-4, 5e-4, 7e-4, 9e-4, 1e-3, 3e-3, 5e-3, 7.5e-3, 1e-2, 3e-2, 5e-2, 7.5e-2, 1e-1)
+_AS_GOOD = 0.02
 
 
 class Recipe(Strict):
-    """How `learn` trains new words. The defaults are the recipe `matched`, but for its longer training.
+    """How `learn` trains new words. The defaults are the recipe `matched`.
 
     Attributes:
         start: `centroid` is the anchors' mean plus a random vector. `gaussian` has the anchors' mean and
@@ -61,3 +63,9 @@ def named_recipe(
         "rate": 1e-3,
     }
     return validated(Recipe, (paper if name == "paper" else {}) | (changes or {}), source)
+
+
+def good_rates(swept: pd.DataFrame) -> list[float]:
+    """The learning rates of a sweep whose held-out error is about as low as any, from the lowest."""
+    errors = swept.groupby("rate")["development"].mean()
+    return errors.index[errors <= errors.min() + _AS_GOOD].tolist()

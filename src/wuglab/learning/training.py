@@ -10,10 +10,9 @@ from torch import Tensor
 
 from wuglab import progress
 from wuglab.learning.objectives import Objectives
-from wuglab.learning.recipe import Recipe
+from wuglab.learning.recipe import Recipe, good_rates
 
 _BETA, _EPSILON = 0.9, 1e-8  # Adam, with no momentum
-_AS_GOOD = 0.02
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,5 @@ def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFr
 
 
 def best_rate(swept: pd.DataFrame) -> float:
-    """The lowest learning rate that does as well as any, since it moves the words least. The lowest of those
-    tried is taken only if no other is as good, which is a sign that still lower ones should be tried."""
-    errors = swept.groupby("rate")["development"].mean()
-    good = errors.index[errors <= errors.min() + _AS_GOOD]
-    return float(next((rate for rate in good if rate in errors.index[1:-1]), good[0]))
+    """The lowest learning rate that does as well as any, since it moves the words least."""
+    return good_rates(swept)[0]

@@ -92,6 +92,10 @@ class Templates(StimulusSource):
         names = self.templates[0].factors
         return {name: list(dict.fromkeys(t.factors[name] for t in self.templates)) for name in names}
 
+    def _pieces(self, template: Template) -> dict[str, str]:
+        """The template's regions by name."""
+        return regions_of(template.text)
+
     def _item_set(
         self,
         number: int,
@@ -102,7 +106,7 @@ class Templates(StimulusSource):
     ) -> ItemSet:
         """Each item in each condition of one template. `form` says which of its forms a slot has there."""
         template = self.templates[number]
-        regions, slots = regions_of(template.text), list(dict.fromkeys(slots_of(template.text)))
+        regions, slots = self._pieces(template), list(dict.fromkeys(slots_of(template.text)))
         forms = [{slot: form(slot, condition) for slot in slots} for condition in conditions]
         texts = [
             _regions(regions, {slot: item[slot][own[slot] % len(item[slot])] for slot in slots})
@@ -120,6 +124,13 @@ class Templates(StimulusSource):
             clusters.loc[clusters.index.repeat(len(conditions))].reset_index(drop=True),
             **options,
         )
+
+
+def _by_place(template: Template) -> dict[str, str]:
+    """The regions, with each stretch of text named for what follows it."""
+    regions = regions_of(template.text)
+    later = [f"before {name}" for name in list(regions)[1:]] + ["at the end"]
+    return {name if slots_of(piece) else place: piece for (name, piece), place in zip(regions.items(), later)}
 
 
 class Factor(Strict):
@@ -180,6 +191,19 @@ class CrossedTemplates(Templates):
 
     def levels(self) -> dict[str, list[Any]]:
         return {name: factor.levels for name, factor in self.factors.items()} | self.template_levels()
+
+    def _pieces(self, template: Template) -> dict[str, str]:
+        """Regions of one name are compared across templates, so a stretch of text is known by the slot that
+        it leads to. It has its own words for a name only if they say the same."""
+        own = _by_place(template)
+        uses = {(place, piece.strip()) for each in self.templates for place, piece in _by_place(each).items()}
+        places, texts = (Counter(column) for column in zip(*uses))
+        plain = {
+            place
+            for place, text in uses
+            if places[place] == texts[text] == 1 and not slots_of(text) and text not in places
+        }
+        return {piece.strip() if place in plain else place: piece for place, piece in own.items()}
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"factors": list(self.factors.items())}

@@ -97,6 +97,7 @@ def effects(
         "item": item,
         "separator": separator,
         "chat": chat or "",
+        "image_splitting": True,  # as `score` has it
         "device": device,
         "dtype": dtype,
         "encoding": encoding,

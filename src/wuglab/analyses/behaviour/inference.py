@@ -9,8 +9,9 @@ from wuglab.analyses.base import Tables
 from wuglab.analyses.estimates import above, difference, enough_clusters, estimate, estimates, words_known
 from wuglab.analyses.learning import CONDITIONS
 from wuglab.analyses.learning.inference import training_checks
-from wuglab.findings import Check, Finding
+from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.sources.contrast import CUES
+from wuglab.stats.intervals import Interval
 from wuglab.wording import bounded, listed
 
 MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
@@ -33,6 +34,13 @@ def _scored(tables: Tables) -> pd.DataFrame:
     items = by_condition(tables["margins_by_item"])
     first, second = items["margin_first"], items["margin_second"]
     return items.assign(accuracy=(_won(first) + _won(second)) / 2, swap_accuracy=_won(first + second))
+
+
+def swap_accuracy(tables: Tables, model: str, condition: str) -> Interval:
+    """Missing if the run did not test it."""
+    items = _scored(tables) if "margins_by_item" in tables else pd.DataFrame(columns=["model", "condition"])
+    rows = items[(items["model"] == model) & (items["condition"] == condition)]
+    return estimate(rows, "swap_accuracy", shares=True) if len(rows) else NO_ESTIMATE
 
 
 def summarise(tables: Tables) -> dict[str, pd.DataFrame]:

@@ -1,5 +1,6 @@
 """Main effects, interactions and the user's own contrasts in a factorial design, by region."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from wuglab.analyses.effects.terms import Term, terms_of
 from wuglab.errors import WuglabError, require_choice
 from wuglab.findings import Finding
 from wuglab.report.page import Section
+from wuglab.sources.items import WORD
 from wuglab.stimuli.validation import Several
 
 
@@ -45,6 +47,9 @@ class Effects(Analysis):
         require_cells(pd.concat([items.conditions for items in sets]), terms, stimuli.levels())
         if self.random is not None and "|" not in self.random:
             raise WuglabError(f"'effects.random' is '{self.random}'. Write it like '(1 | item)'.")
+        known = [*stimuli.levels(), *(name.removeprefix(WORD) for items in sets for name in items.clusters)]
+        for name in re.findall(r"[^\W\d]\w*", self.random or ""):
+            require_choice("factor or cluster for 'effects.random'", name, dict.fromkeys(known))
 
     def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
         from wuglab.analyses.effects.inference import summarise

@@ -1,6 +1,6 @@
 """One model's scores as an array of items by conditions, and a term's estimate from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,11 +61,13 @@ class Design:
         hashes = pd.Series(pd.util.hash_array(content.to_numpy(dtype=object)), scores.index)
         places = hashes.groupby(sentence).cumcount().to_numpy(dtype=np.uint64)
         placed = pd.Series(pd.util.hash_array(hashes.to_numpy() + places), scores.index).groupby(sentence)
+        pictures = scores.get("image_digest", pd.Series("", scores.index)).fillna("").to_numpy(dtype=object)
+        read = (placed.transform("sum") if masked else placed.cumsum()).to_numpy()
         self._rows = rows.assign(
             region=scores["region"],
             bits=scores["surprisal_raw"].where(scores["n_tokens"] > 0),
             words=hashes,
-            seen=placed.transform("sum") if masked else placed.cumsum(),
+            seen=pd.util.hash_array(read + pd.util.hash_array(pictures)),
         )
         self._has = np.zeros((len(self.items), self._size), dtype=bool)
         self._has[item, rows["cell"]] = True
@@ -94,34 +96,37 @@ class Design:
                 found[region] = codes
         return found
 
-    def _cancels(self, rows: pd.DataFrame, weights: np.ndarray, column: str) -> bool:
-        own = weights[rows["cell"]] / rows.groupby(["item", "cell"])["cell"].transform("size")
-        return bool(own.groupby([rows["item"], rows[column]]).sum().abs().max() < 1e-9)
-
-    def measure(self, term: Term, region: str, more: Mapping[str, np.ndarray] = {}) -> Measured | None:
+    def measure(self, term: Term, region: str, more: Iterable[np.ndarray] = ()) -> Measured | None:
         """None if the region is empty in a condition that the term needs. `more` are further clusters."""
-        bits, parts, used = self._bits[region], [], np.zeros(len(self.items), dtype=bool)
         if term.weights[~self._has.any(0)].any():
             return None
-        # Items that are the same up to here are copies, and count as one.
-        texts = self._parts[region].groupby("item")["seen"].sum().reindex(range(len(used)), fill_value=0)
-        clusters = [pd.factorize(texts)[0], *self._clusters, *more.values()]
+        rows = self._parts[region][lambda rows: term.weights[rows["cell"]] != 0]
+        signed = pd.util.hash_array(rows["seen"].to_numpy() + rows["cell"].to_numpy(dtype=np.uint64))
+        inputs = pd.Series(signed).groupby(rows["item"].to_numpy()).sum()
+        parts, shares = [], np.zeros(len(self.items))
         for group in np.unique(self._groups):
-            mine = self._groups == group
-            cells = self._has[mine][0] & (term.weights != 0)
+            mine = np.flatnonzero(self._groups == group)
+            cells = self._has[mine[0]] & (term.weights != 0)
             if cells.any():
-                values = bits[mine][:, cells] @ term.weights[cells]
-                known = np.flatnonzero(mine)[~np.isnan(values)]
-                if not len(known):
+                values = pd.Series(self._bits[region][mine][:, cells] @ term.weights[cells], mine).dropna()
+                if values.empty:
                     return None
-                used[known], count = True, len(set(clusters[0][known]))
-                found = clustered(values, [codes[mine] for codes in clusters])
-                parts.append((found if count > 1 else Estimate(found.mean, np.nan, np.nan), count))
-        rows = self._parts[region][lambda rows: used[rows["item"]]]
-        counts, fixed = [count for _, count in parts], self._cancels(rows, term.weights, "seen")
-        total = Estimate(0.0, 0.0, np.inf) if fixed else _added([part for part, _ in parts])
-        same = self._cancels(rows, term.weights, "words") or len(parts) > 1
-        return Measured(total, sum(counts), min(counts), fixed, same)
+                # Items in which the model has seen the same up to here are copies, and one stands for all.
+                values = values[~inputs[values.index].duplicated()]
+                clusters = [codes[values.index] for codes in (*self._clusters, *more)]
+                parts.append((clustered(values, [values.index, *clusters]), len(values)))
+                shares[values.index] = 1 / len(values)
+        weights = (
+            term.weights[rows["cell"]]
+            * shares[rows["item"]]
+            / rows.groupby(["item", "cell"])["cell"].transform("size")
+        )
+        fixed, same_words = (
+            weights.groupby(rows[name]).sum().abs().max() < 1e-12 for name in ("seen", "words")
+        )
+        estimates, counts = zip(*parts)
+        total = Estimate(0.0, 0.0, np.inf) if fixed else _added(estimates)
+        return Measured(total, sum(counts), min(counts), bool(fixed), bool(same_words))
 
 
 def _added(parts: Sequence[Estimate]) -> Estimate:

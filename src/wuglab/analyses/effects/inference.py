@@ -19,20 +19,7 @@ from wuglab.wording import bounded, listed, p_value
 if TYPE_CHECKING:
     from wuglab.analyses.effects import Effects
 
-_COLUMNS = [
-    "model",
-    "region",
-    "term",
-    "estimate",
-    "low",
-    "high",
-    "p",
-    "p_holm",
-    "n",
-    "fewest",
-    "tested",
-    "same_words",
-]
+_COLUMNS = "model region term estimate low high p p_holm n fewest tested same_words".split()
 
 
 def _designs(tables: Tables) -> Iterator[tuple[str, pd.DataFrame, Design]]:
@@ -124,7 +111,7 @@ def _at_region(general: Finding, row: pd.Series, design: Design, term: Term) -> 
         checks=checks,
     )
     if design.shared_words and finding.indicated != "cannot tell":
-        wider = design.measure(term, region, design.shared_words)
+        wider = design.measure(term, region, design.shared_words.values())
         assert wider
         interval = wider.estimate.interval()
         shared = Check(
@@ -174,6 +161,15 @@ def findings(analysis: "Effects", tables: Tables) -> Iterator[Finding]:
         effects = tables["effects"][tables["effects"]["model"] == model]
         for term in analysis.terms(tables.stimuli):
             subject, own = _subject(term, levels), effects[(effects["term"] == term.name) & effects["tested"]]
+            measured = set(effects["region"][effects["term"] == term.name])
+            left_out = listed(repr(region) for region in design.regions if region not in measured)
+            everywhere = Check(
+                "all_regions",
+                not left_out,
+                f"it cannot be measured at {left_out}",
+                f"Some conditions have no words at {left_out}" * bool(left_out),
+                "no",
+            )
             for region in analysis.critical or [""]:
                 where = f"at '{region}'" if region else "in any region"
                 general = Finding(
@@ -187,7 +183,7 @@ def findings(analysis: "Effects", tables: Tables) -> Iterator[Finding]:
                     unit="bits",
                     smallest=analysis.smallest,
                     two_sided=True,
-                    checks=[flags],
+                    checks=[flags] if region else [flags, everywhere],
                     figure="effects",
                 )
                 rows = [row for _, row in own.iterrows() if region in ("", row["region"])]

@@ -5,6 +5,8 @@ import math
 from wuglab.analyses.base import Tables
 from wuglab.analyses.learning import Learning
 from wuglab.findings import Check
+from wuglab.learning.recipe import good_rates
+from wuglab.wording import listed
 
 _MOST_CAPPED, _OF_CHANCE = 0.1, 0.9
 
@@ -20,7 +22,9 @@ def training_checks(tables: Tables, model: str, cue: str) -> list[Check]:
             capped <= _MOST_CAPPED * len(last),
             "training was stopped by the cap on epochs before it had converged",
             f"{capped} of {len(last)} seeds stopped at the cap of "
-            f"{last.max() if capped else learning.epochs} epochs",
+            f"{last.max() if capped else learning.epochs} epochs"
+            + ". Raise learning.epochs, or use the recipe 'converged'."
+            * bool(capped),
         )
     ]
     error = history["development"][history["kept"]].mean()
@@ -34,14 +38,18 @@ def training_checks(tables: Tables, model: str, cue: str) -> list[Check]:
             "no",
         )
     )
-    if learning.rate is None and len(learning.rates) > 2:
-        rate, ends = history["rate"].iloc[0], (min(learning.rates), max(learning.rates))
+    swept = (
+        tables["sweep"].merge(history[["model", "condition"]].head(1)) if "sweep" in tables else history[:0]
+    )
+    if learning.rate is None and swept["rate"].nunique() > 2:
+        lowest, highest, good = swept["rate"].min(), swept["rate"].max(), good_rates(swept)
         checks.append(
             Check(
                 "rate_inside_grid",
-                ends[0] < rate < ends[1],
-                "the chosen learning rate is at an end of those tried",
-                f"{rate:g}, of {ends[0]:g} to {ends[1]:g}",
+                any(lowest < rate < highest for rate in good),
+                "the best learning rate is at an end of those tried",
+                f"Of {lowest:g} to {highest:g}, those that do best are "
+                f"{listed(f'{rate:g}' for rate in good)}",
             )
         )
     return checks

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import by_condition
-from wuglab.analyses.estimates import FEWEST_SEEDS
+from wuglab.analyses.behaviour.inference import CHANCE, by_condition, swap_accuracy
+from wuglab.analyses.estimates import FEWEST_SEEDS, above
 from wuglab.analyses.learning.inference import training_checks
 from wuglab.findings import Check, Finding
 from wuglab.sources.contrast import CUES
@@ -48,6 +48,15 @@ def findings(tables: Tables) -> Iterator[Finding]:
                 estimate=clustered(parting[cue] - parting["shuffled"]).interval(),
                 smallest=_SMALLEST * distance,
                 checks=[
+                    above(
+                        "behaviour_agrees",
+                        swap_accuracy(tables, str(model), cue),
+                        CHANCE,
+                        "the words are not shown to behave accordingly, and any exposures move them "
+                        "somewhere",
+                        "In the analysis 'behaviour', swap accuracy is",
+                        "yes",
+                    ),
                     *training_checks(tables, str(model), cue),
                     Check(
                         "enough_clusters",

@@ -15,7 +15,15 @@ SHARD_ROWS = 2000
 class Scores(Analysis):
     """Gives the table `scores`, with a row for each sentence and region."""
 
-    columns: ClassVar[tuple[str, ...]] = ("region", "content", "n_tokens", "logprob", "surprisal_raw", "flag")
+    columns: ClassVar[tuple[str, ...]] = (
+        "region",
+        "content",
+        "n_tokens",
+        "logprob",
+        "surprisal_raw",
+        "flag",
+        "image_digest",
+    )
 
     def jobs(self, context: Context) -> Iterator[Job]:
         from wuglab.analyses.scores.jobs import score_regions

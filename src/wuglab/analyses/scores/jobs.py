@@ -16,4 +16,8 @@ def score_regions(model: Model, items: ItemSet) -> Result:
     warn_of_flags(given, found["row"].tolist(), found["flag"].tolist())
     keys = items.keys.iloc[found["row"]].reset_index(drop=True)
     values = found[["region", "content", "n_tokens", "logprob", "surprisal_raw", "flag"]]
+    if items.images:
+        keys["image_digest"] = [
+            image.digest[:16] if (image := items.images[row]) else "" for row in found["row"]
+        ]
     return {"scores": pd.concat([keys, values], axis=1)}

@@ -54,7 +54,7 @@ class Contrast(Templates):
     """Each template has a `pool` of items, of which each of the `seeds` is tested on `items`. With `cues`,
     each level has a new word, and exposures that teach it."""
 
-    recipe: Literal["matched", "paper"] = "matched"
+    recipe: Literal["matched", "converged", "paper"] = "matched"
     seeds: int = Field(default=20, ge=1, le=10_000)
     cues: Several[Literal["language", "vision"]] = []
     chat: str = "Complete the sentence."
