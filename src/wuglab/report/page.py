@@ -111,22 +111,27 @@ def render_report(report: Report, images: Mapping[str, bytes]) -> str:
             return {"image": base64.b64encode(images[block.name]).decode(), "caption": block.caption}
         return _table(block) if isinstance(block, Table) else {"text": block}
 
-    groups: dict[str | None, dict[str, list[Finding]]] = {}
+    questions: dict[str, list[Finding]] = {}
     for finding in report.findings:
-        if finding.figure is not None:
-            require_choice("figure of the report", finding.figure, figures)
-        groups.setdefault(finding.figure, {}).setdefault(finding.question, []).append(finding)
+        questions.setdefault(finding.question, []).append(finding)
+    groups: dict[tuple[str, ...], dict[str, list[Finding]]] = {}
+    for question, answers in questions.items():
+        names = tuple(dict.fromkeys(answer.figure for answer in answers if answer.figure))
+        groups.setdefault(names, {})[question] = answers
+    above = {name for names in groups for name in names}
+    for name in above:
+        require_choice("figure of the report", name, figures)
     sections = [
         (
             section.title,
-            [shown(b) for b in section.blocks if not (isinstance(b, Figure) and b.name in groups)],
+            [shown(b) for b in section.blocks if not (isinstance(b, Figure) and b.name in above)],
         )
         for section in report.sections
     ]
     return render(
         "report.html",
         report=report,
-        groups=[(questions, name and shown(figures[name])) for name, questions in groups.items()],
+        groups=[(own, [shown(figures[name]) for name in names]) for names, own in groups.items()],
         several=len({finding.model for finding in report.findings}) > 1,
         sections=[(title, blocks) for title, blocks in sections if blocks],
     )

@@ -53,10 +53,11 @@ def findings(tables: Tables) -> Iterator[Finding]:
         yield Finding(
             model=model,
             key=f"controls_{code}",
-            question=f"In {language}, does the model tell apart two sentences that each force one reading?",
-            yes=f"The model tells the two controls apart in {language}",
-            no=f"The model does not tell the two controls apart in {language}",
-            measure="its preference differs by",
+            question=f"In {language}, do the two controls pull the model towards the readings that they "
+            "force?",
+            yes=f"The controls pull it towards their readings in {language}",
+            no=f"The controls do not pull it towards their readings in {language}",
+            measure="its preference after them differs by",
             estimate=gap,
             unit="nats",
             smallest=_SMALLEST,
