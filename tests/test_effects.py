@@ -353,6 +353,18 @@ def test_a_mistake_in_a_design_is_refused_before_a_model_is_looked_for(
     assert not (tmp_path / "run").exists()
 
 
+def test_a_chat_prompt_is_not_dropped_for_a_model_that_cannot_take_it(gaps, tmp_path):
+    with pytest.raises(wuglab.WuglabError, match="no chat template"):
+        wuglab.effects(
+            "distilbert/distilgpt2",
+            gaps,
+            regions=REGIONS,
+            factors=["gap", "filler"],
+            chat="Go on.",
+            out=tmp_path,
+        )
+
+
 @settings(max_examples=300)
 @given(
     st.lists(

@@ -56,8 +56,7 @@ class Registry(Generic[T]):
         if name not in self.bundled and module not in sys.modules and _came_with_a_run(top):
             raise WuglabError(
                 f"The {self.what} '{name}' is code that lies with the run folder, so it is not run unasked. "
-                "If you "
-                "trust it, install it, or import it yourself first."
+                "If you trust it, install it, or import it yourself first."
             )
         try:
             found = getattr(import_module(module), attribute, None)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import pandas as pd
 
+from wuglab.errors import WuglabError
 from wuglab.report.page import Section, Table
 from wuglab.sources.files import Folders
 from wuglab.sources.items import ItemSet
@@ -29,6 +30,13 @@ class Example(NamedTuple):
 def chat_for(tokens: "Tokens | None", prompt: str) -> str | None:
     """A study asks for a chat frame wherever the model has one."""
     return prompt if prompt and (tokens is None or tokens.has_chat) else None
+
+
+def required_chat(tokens: "Tokens | None", prompt: str) -> str | None:
+    """A prompt that is no default is part of the stimuli, so a model that cannot take it is refused."""
+    if prompt and not chat_for(tokens, prompt):
+        raise WuglabError("The study has a chat prompt, and a model has no chat template. Drop one of them.")
+    return prompt or None
 
 
 class StimulusSource(Strict):

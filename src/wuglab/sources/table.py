@@ -7,7 +7,7 @@ from unicodedata import normalize
 import pandas as pd
 
 from wuglab.errors import WuglabError
-from wuglab.sources.base import StimulusSource, chat_for
+from wuglab.sources.base import StimulusSource, required_chat
 from wuglab.sources.files import Folders, ImageFile, image_file, path_for
 from wuglab.sources.items import WORD, ItemSet
 from wuglab.stimuli.columns import Columns, plain
@@ -134,7 +134,7 @@ class UserTable(StimulusSource):
                 pd.DataFrame({name: labels[name] for name in self.factors}, index=texts.index),
                 pd.DataFrame(sampled | {WORD + name: labels[name] for name in self.clusters}),
                 self.separator,
-                chat_for(tokens, self.chat),
+                required_chat(tokens, self.chat),
                 self.table.images,
             )
         ]

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wuglab.errors import suggest
-from wuglab.sources.base import StimulusSource, chat_for
+from wuglab.sources.base import StimulusSource, required_chat
 from wuglab.sources.files import Folders, nested, path_for, read_entries
 from wuglab.sources.items import ItemSet, sampled_words
 from wuglab.stimuli.templates import Entry, Split, draw_items, entry_of, fill, list_of, regions_of, slots_of
@@ -37,11 +37,8 @@ class Template(BaseModel):
 
 def _regions(template: Mapping[str, str], words: Mapping[str, str]) -> list[str]:
     """An empty word takes its space with it."""
-    parts = [
-        text if text.strip() or text == piece else ""
-        for piece in template.values()
-        for text in [fill(piece, words)]
-    ]
+    filled = ((piece, fill(piece, words)) for piece in template.values())
+    parts = [text if text.strip() or text == piece else "" for piece, text in filled]
     first = next((place for place, part in enumerate(parts) if part), 0)
     return [part.lstrip() if place == first > 0 else part for place, part in enumerate(parts)]
 
@@ -222,5 +219,5 @@ class CrossedTemplates(Templates):
                 place = place * len(factor.levels) + factor.levels.index(condition[name])
             return place
 
-        chat = chat_for(tokens, self.chat)
+        chat = required_chat(tokens, self.chat)
         return [self._item_set(n, items, conditions, form, chat=chat) for n in range(len(self.templates))]

@@ -72,7 +72,7 @@ def effects(
         smallest: The least effect, in bits, that is worth having.
         random: The mixed model's random terms, such as `"(1 | item)"`.
         separator: Join the regions with exactly this, in place of the usual spacing.
-        chat: Score each sentence as the reply to this prompt, in models that have a chat template.
+        chat: Score each sentence as the reply to this prompt, in the model's chat template.
         device: As for `load`.
         dtype: As for `load`.
         encoding: The file's encoding, if it is not UTF-8.

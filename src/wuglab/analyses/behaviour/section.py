@@ -25,16 +25,14 @@ def section(tables: Tables) -> Section:
         *panels(shown, "measure"),
     ]
     explanation = (
-        "Accuracy is the share of comparisons in which the agreeing sentence is the likelier. Swap accuracy "
-        "counts an item when its margins in two levels sum to more than 0, which cancels a liking for one "
-        "form "
-        "of the target. The intervals cover seeds, items and each list of words."
+        "Accuracy is the share of comparisons in which the agreeing sentence is the likelier. Swap "
+        "accuracy counts an item when its margins in two levels sum to more than 0, which cancels a liking "
+        "for one form of the target. The intervals cover seeds, items and each list of words."
     )
     if feature.opposite:
         explanation += (
             f" With any {listed(feature.opposite)}, a word that has no {feature.name} of its own is "
-            "expected below "
-            f"0.50, since the {feature.target} then follows the {listed(feature.opposite)}."
+            f"expected below 0.50, since the {feature.target} then follows the {listed(feature.opposite)}."
         )
     caption = "Accuracy by condition, with 95% intervals. The dashed line is at one half."
     table = Table(

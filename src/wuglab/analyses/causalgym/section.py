@@ -44,13 +44,11 @@ def section(tables: Tables) -> Section:
     ]
     method = (
         f"Each direction is fitted on {stimuli.train} examples and applied by interchange to {stimuli.test} "
-        "held-out ones, at a block's output at a region's last token. "
-        "Overall odds are the mean over examples, "
-        "the maximum over regions and the mean over layers. "
-        "Selectivity first subtracts, in each cell, the odds "
-        "of a control task with arbitrary labels. "
-        "Accuracy is the share of edited bases that prefer the source's "
-        "label. A finding's method and site are chosen on half of the held-out pairs, and judged on the rest."
+        "held-out ones, at a block's output at a region's last token. Overall odds are the mean over "
+        "examples, the maximum over regions and the mean over layers. Selectivity first subtracts, in each "
+        "cell, the odds of a control task with arbitrary labels. Accuracy is the share of edited bases "
+        "that prefer the source's label. A finding's method and site are chosen on half of the held-out "
+        "pairs, and judged on the rest."
     )
     table = Table(tables["overall"], "Overall odds, selectivity and interchange accuracy.")
     return Section("CausalGym", [method, table, *figures])

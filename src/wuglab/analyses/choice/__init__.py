@@ -50,7 +50,6 @@ class Choice(Analysis):
             return None
         caption = (
             "The probability of the inverse reading as each option and on average, and how consistent the "
-            "answers "
-            "are. Answers that change with the order follow the letter, and not the reading."
+            "answers are. Answers that change with the order follow the letter, and not the reading."
         )
         return Section("Multiple choice", [Table(tables["choice_summary"], caption)])

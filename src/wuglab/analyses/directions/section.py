@@ -92,8 +92,7 @@ def _blocks(tables: Tables) -> Iterator[Block]:
 
 def section(tables: Tables) -> Section:
     method = (
-        "Directions are read at the sentence's full stop. "
-        "They are fitted on one set of subjects, objects and "
-        "verbs, their layer is chosen on a second, and they are tested on a third. Layers count from 0."
+        "Directions are read at the sentence's full stop. They are fitted on one set of subjects, objects "
+        "and verbs, their layer is chosen on a second, and they are tested on a third. Layers count from 0."
     )
     return Section("Directions", [method, *_blocks(tables)] if "classes" in tables else [])

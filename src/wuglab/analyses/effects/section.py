@@ -42,11 +42,10 @@ def section(analysis: "Effects", tables: Tables) -> Section:
         cell=means[factors].astype(str).agg(", ".join, axis=1)
     )
     blocks: list[Block] = [
-        "The effect of a factor is its second level less its first, averaged over the other factors. "
-        "With more "
-        "levels, each is set against the first. An interaction is the difference of those differences. "
-        "Each is "
-        "measured within items, and is left out where a condition that it needs has no words in the region.",
+        "The effect of a factor is its second level less its first, averaged over the other factors. With "
+        "more levels, each is set against the first. An interaction is the difference of those "
+        "differences. Each is measured within items, and is left out where a condition that it needs has "
+        "no words in the region.",
         Figure(
             "effects",
             _by_region(effects, "term", regions, "Effect on surprisal (bits)", 0),

@@ -32,8 +32,7 @@ class Generation(Analysis):
         if "generations" not in tables:
             return None
         caption = (
-            "Greedy continuations with the first seed's words. None was picked or left out. "
-            "A loss on the word "
-            "alone never shows where it does not belong, so the model tends to repeat it."
+            "Greedy continuations with the first seed's words. None was picked or left out. A loss on the "
+            "word alone never shows where it does not belong, so the model tends to repeat it."
         )
         return Section("Generation", [Table(tables["generations"], caption)])

@@ -30,9 +30,8 @@ def require_single_tokens(context: Context, entries: list[str], key: str) -> Non
     whole = [entry for entry in entries if None not in context.tokens.single(entry_of(entry))]
     if len(whole) < 2:
         raise WuglabError(
-            f"Fewer than two entries of '{key}' are single tokens for {context.model.name}. "
-            "List commoner words "
-            "there."
+            f"Fewer than two entries of '{key}' are single tokens for {context.model.name}. List commoner "
+            "words there."
         )
 
 

@@ -25,8 +25,7 @@ def _method(learning: "Learning", tables: Tables) -> list[Block]:
     }
     blocks: list[Block] = [
         f"Only the vectors of {listed(stimuli.words.names)} are trained, from each of {stimuli.seeds} "
-        "seeds. A "
-        "seed starts at the same place in every condition. The epoch is chosen on "
+        "seeds. A seed starts at the same place in every condition. The epoch is chosen on "
         f"{stopping[learning.stopping]}."
         + f" These settings are not the defaults: {changes}."
         * bool(changes),

@@ -111,9 +111,8 @@ def _method(analysis: "Mechanisms") -> str:
     return (
         f"Directions are fitted for each template on up to {analysis.train_items} items and tested on up to "
         f"{analysis.test_items} others for each seed, in both directions, at a block's output at the last "
-        "token "
-        "before the target. Layers count from 0. "
-        f"DAS takes {analysis.das_steps} steps of {analysis.das_batch}. "
+        f"token before the target. Layers count from 0. DAS takes {analysis.das_steps} steps of "
+        f"{analysis.das_batch}. "
         + (
             "Only items that the model gets right in both levels are kept. "
             if analysis.correct_only
@@ -125,10 +124,8 @@ def _method(analysis: "Mechanisms") -> str:
             else "Only the slot differs within a pair. "
         )
         + f"The best layers below are picked on {analysis.choose_layers_on} items, and may be the last, "
-        "where an "
-        "edit only reads the behaviour again. "
-        "The findings use the best layer before it, on development items. "
-        f"A push is {push} in length."
+        "where an edit only reads the behaviour again. The findings use the best layer before it, on "
+        f"development items. A push is {push} in length."
     )
 
 
@@ -145,12 +142,11 @@ def section(analysis: "Mechanisms", tables: Tables) -> Section:
         ["model", "method", "layer", "condition"],
     )
     blocks: list[Block] = [
-        "Each method is fitted on real words, before any new word exists. "
-        "An edit tries to make a base sentence "
-        "behave as its source does, and the log odds-ratio says how far the preference moved to the source's "
-        "target: 0 is no effect. das, atp and whole copy part of the source's activation, so they work "
-        "only if the "
-        "two words differ there. diffmean, probe and random add a fixed push, which can work on any word.",
+        "Each method is fitted on real words, before any new word exists. An edit tries to make a base "
+        "sentence behave as its source does, and the log odds-ratio says how far the preference moved to "
+        "the source's target: 0 is no effect. das, atp and whole copy part of the source's activation, so "
+        "they work only if the two words differ there. diffmean, probe and random add a fixed push, which "
+        "can work on any word.",
         _method(analysis),
         *_chosen_figure(tables, items),
         *_figures(tables, items, best),

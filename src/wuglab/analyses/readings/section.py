@@ -84,17 +84,14 @@ def _figures(tables: Tables) -> Iterator[Figure]:
 def section(tables: Tables) -> Section:
     blocks: list[Block] = [
         "Each sentence is followed by two continuations, one saying that there was only one of the "
-        "indefinite noun "
-        "and one that there were many. Preference is by summed log-probability, or by "
-        "pseudo-log-likelihood for a "
-        "masked model. Brackets are 95% intervals that respect the reuse of subjects, objects and verbs.",
+        "indefinite noun and one that there were many. Preference is by summed log-probability, or by "
+        "pseudo-log-likelihood for a masked model. Brackets are 95% intervals that respect the reuse of "
+        "subjects, objects and verbs.",
         f"A model passes the check in a language if at most {MOST_UNKNOWN:.0%} of its tokens are unknown, "
-        "if it "
-        "predicts ordinary sentences better than the frequencies of characters alone would, if it finds "
-        "each of "
-        "them likelier than its reverse, and if the two unambiguous controls reliably pull its preference "
-        "apart. "
-        "Directions and multiple choice are not computed for a language that fails any of the first three.",
+        "if it predicts ordinary sentences better than the frequencies of characters alone would, if it "
+        "finds each of them likelier than its reverse, and if the two unambiguous controls reliably pull "
+        "its preference apart. Directions and multiple choice are not computed for a language that fails "
+        "any of the first three.",
         Table(tables["competence"], "The check, for each model and language."),
         *(
             [Table(tables["completions"], "Greedy completions of ordinary sentences.")]
@@ -102,11 +99,9 @@ def section(tables: Tables) -> Section:
             else []
         ),
         "Each delta is the log-probability of the inverse reading's continuation less the surface "
-        "reading's, so "
-        "positive means inverse. In ue the inverse reading entails the surface one. "
-        "These measures are no evidence "
-        "of scope: a sentence with no ambiguity, such as 'A shark chased the pirate', can have as high an "
-        "alpha.",
+        "reading's, so positive means inverse. In ue the inverse reading entails the surface one. These "
+        "measures are no evidence of scope: a sentence with no ambiguity, such as 'A shark chased the "
+        "pirate', can have as high an alpha.",
         *_figures(tables),
         Table(
             _marked(tables, spread(tables["effects"], CELL, "measure")),
@@ -115,9 +110,8 @@ def section(tables: Tables) -> Section:
         ),
         Table(
             tables["counts"],
-            "Counts, deltas and ratios, by summed and by mean log-probability. "
-            "Wilcoxon's test takes items as "
-            "independent, which they are not.",
+            "Counts, deltas and ratios, by summed and by mean log-probability. Wilcoxon's test takes items "
+            "as independent, which they are not.",
         ),
         *(
             [Table(tables["agreement"], "Agreement between languages, and the four patterns of readings.")]
@@ -127,8 +121,7 @@ def section(tables: Tables) -> Section:
         Table(
             tables["separator"],
             "What the separator does: the change in delta with a space where the language has none, or "
-            "none where "
-            "it has one.",
+            "none where it has one.",
         ),
         Table(
             spread(tables["plausibility"], CELL, "plausible"),

@@ -53,10 +53,8 @@ def section(tables: Tables) -> Section:
     )
     caption = (
         "The shift for each unit of alpha, with an interval widened for the settings tried in its cell; "
-        "the share of "
-        "preferences flipped and the change in log-probability per token at the strongest push; and the "
-        "shift when "
-        "the direction is set to its mean."
+        "the share of preferences flipped and the change in log-probability per token at the strongest "
+        "push; and the shift when the direction is set to its mean."
     )
     return Section(
         "Steering",

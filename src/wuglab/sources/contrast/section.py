@@ -15,8 +15,7 @@ def stimulus_section(stimuli: "Contrast", tables: Mapping[str, pd.DataFrame]) ->
     tested = "Each seed is tested on" if stimuli.cues else "The test has"
     blocks: list[Block] = [
         f"{tested} up to {min(stimuli.items, stimuli.pool)} of each template's {stimuli.pool} items, in "
-        "every "
-        "level."
+        "every level."
     ]
     if "examples" in tables:
         examples = tables["examples"].drop_duplicates("sentence_good").groupby("template").head(2)
