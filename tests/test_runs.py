@@ -127,7 +127,7 @@ def test_a_damaged_job_is_computed_again(damage, run, tmp_path):
         else:
             for each in list(job.iterdir()) if damage == "purge" else [file]:
                 each.unlink()
-    assert run() == [job.name for job in jobs]
+    assert sorted(run()) == [job.name for job in jobs]
     assert tables(tmp_path / "run") == before
 
 
