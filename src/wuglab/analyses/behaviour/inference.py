@@ -74,7 +74,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             "positive_control",
             swap["real"],
             CHANCE,
-            "the model is not above chance with real words",
+            "the model is not reliably above chance with real words",
             "Swap accuracy with real words is",
         )
         cues = [cue for cue in CUES if cue in rows]

@@ -59,7 +59,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
                     "positive_control",
                     behaves,
                     0.5,
-                    "the model is not above chance on the task",
+                    "the model is not reliably above chance on the task",
                     "Unedited accuracy is",
                 ),
                 above(

@@ -93,7 +93,7 @@ def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.Dat
                 "positive_control",
                 estimate(rows["real"], "unedited_accuracy", shares=True),
                 0.5,
-                "the model is not above chance with real words",
+                "the model is not reliably above chance with real words",
                 "Unedited accuracy is",
             )
         ]
