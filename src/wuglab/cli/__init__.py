@@ -15,7 +15,8 @@ from wuglab.errors import WuglabError
 
 
 class _Command(TyperCommand):
-    """Refuses an option that takes one value and is given several, of which only the last would count."""
+    """Refuses an option that takes one value and is given several, of which only the last would count.
+    After Ctrl-C, it says what is kept."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
@@ -23,6 +24,14 @@ class _Command(TyperCommand):
             if given.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", True):
                 raise WuglabError(f"{option.opts[0]} is given twice, and takes one value. Give it once.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            for note in getattr(interrupt, "__notes__", ()):
+                progress.say(f"Interrupted. {note}")
+            raise
 
 
 app = typer.Typer(

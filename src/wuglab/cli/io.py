@@ -1,8 +1,7 @@
 """Options and output that the scoring commands share."""
 
 import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from itertools import product
@@ -164,20 +163,6 @@ def models(given: Sequence[str], revisions: Sequence[str] | None = None) -> str 
         found.append(f"{model}@{revision}" if revision else model)
     _import_engine()
     return found if len(found) > 1 else found[0]
-
-
-@contextmanager
-def resumable(out: Path | None) -> Iterator[None]:
-    """Keep what is scored for `out` until all else in this block is written too, and say so after Ctrl-C."""
-    from wuglab.store.scratch import scratch_beside
-
-    try:
-        with scratch_beside(out):
-            yield
-    except KeyboardInterrupt as interrupt:
-        for note in getattr(interrupt, "__notes__", ()):
-            progress.say(f"Interrupted. {note}")
-        raise
 
 
 def show(table: "pd.DataFrame", out: Path | None) -> None:

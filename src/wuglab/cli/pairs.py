@@ -56,6 +56,7 @@ def pairs(
     """Compare minimal pairs, and give accuracy by group."""
     from wuglab.stimuli.minimal_pairs import BAD, GOOD, joined, pair_columns
     from wuglab.stimuli.tables import table_files
+    from wuglab.store.scratch import scratch_beside
     from wuglab.store.tables import check_fits
 
     check_measure(measure, frequencies, language, start, margin_only)
@@ -73,7 +74,7 @@ def pairs(
             check_fits(part, path)
     options |= {"measure": measure, "frequencies": frequencies, "language": language, "layout": layout}
     options |= {"margin_only": margin_only, "out": out, "device": device, "dtype": dtype}
-    with io.resumable(out):
+    with scratch_beside(out):
         found = wuglab.pairs(io.models(model, revision), tables, **options)
         io.show(found, out)
         accuracies = _accuracies(found, by)

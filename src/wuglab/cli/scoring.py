@@ -45,6 +45,7 @@ def score(
     """Score sentences or continuations, by item, word, token or region."""
     from wuglab.stimuli.columns import Columns
     from wuglab.stimuli.tables import PROMPTS, stimulus_layouts
+    from wuglab.store.scratch import scratch_beside
     from wuglab.store.tables import check_fits
 
     named = io.names(regions)
@@ -70,7 +71,7 @@ def score(
         Columns(table).labels("condition")
     models = io.models(model, revision)
     options |= {"out": out, "device": device, "dtype": dtype}
-    with io.resumable(out):
+    with scratch_beside(out):
         if choosing:
             mark = "," if "," in (candidates or "") else "|"
             listed = None if candidates is None else [name.strip() for name in candidates.split(mark)]
@@ -98,11 +99,12 @@ def suite(
     """Score SyntaxGym suites by region, and test their predictions."""
     from wuglab.stimuli.syntaxgym import read_suite
     from wuglab.stimuli.tables import table_files
+    from wuglab.store.scratch import scratch_beside
 
     files, options = table_files(files, [".json"]), io.reading_options(start, None, pll=pll)
     io.check_outputs(files, [], out, plot=plot)
     suites = [read_suite(file, encoding) for file in files]
-    with io.resumable(out):
+    with scratch_beside(out):
         found = wuglab.suite(
             io.models(model, revision), suites, out=out, device=device, dtype=dtype, **options
         )

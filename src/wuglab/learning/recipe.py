@@ -6,9 +6,12 @@ import pandas as pd
 from pydantic import Field
 
 from wuglab.errors import require_choice
-from wuglab.stimuli.validation import Strict, validated
+from wuglab.stimuli.validation import Strict
 
 RATES = (1e-4, 3e-4, 5e-4, 7e-4, 9e-4, 1e-3, 3e-3, 5e-3, 7.5e-3, 1e-2, 3e-2, 5e-2, 7.5e-2, 1e-1)
+PAPER: dict[str, Any] = {"batch": 0, "centred": False, "stopping": "pairs", "rate": 1e-3}
+"""Where the recipe `paper` differs, besides resetting lengths only when it learns from images."""
+
 _AS_GOOD = 0.02
 
 
@@ -51,18 +54,9 @@ class Recipe(Strict):
     sweep_seeds: int = Field(default=5, ge=1)
 
 
-def named_recipe(
-    name: str, images: bool, changes: dict[str, Any] | None = None, source: str = "the recipe"
-) -> Recipe:
+def named_recipe(name: str, images: bool) -> Recipe:
     require_choice("recipe", name, ("matched", "paper"))
-    paper = {
-        "batch": 0,
-        "reset_length": images,
-        "centred": False,
-        "stopping": "pairs",
-        "rate": 1e-3,
-    }
-    return validated(Recipe, (paper if name == "paper" else {}) | (changes or {}), source)
+    return Recipe(**PAPER, reset_length=images) if name == "paper" else Recipe()
 
 
 def good_rates(swept: pd.DataFrame) -> list[float]:

@@ -7,9 +7,6 @@ import numpy as np
 
 from wuglab.errors import WuglabError
 
-PAPER_PUSH = 50.0
-"""How far Studdiford and Misra (2026) push along a direction."""
-
 
 def _diffmean(x: np.ndarray, y: np.ndarray, **_: float) -> np.ndarray:
     return x[y].mean(0) - x[~y].mean(0)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.errors import WuglabError
-from wuglab.report.page import number, render
+from wuglab.report.page import render
 from wuglab.stats.accuracy import is_suite, models_in, stimulus_codes
 from wuglab.stats.intervals import groups_of
 from wuglab.stats.numbers import as_numbers, cell_texts
@@ -17,6 +17,7 @@ from wuglab.stats.within import within_item_means
 from wuglab.stimuli.added import given_columns, ours, ours_after, place_of
 from wuglab.stimuli.columns import Columns, names_of
 from wuglab.store.atomic import save_bytes
+from wuglab.wording import number
 
 if TYPE_CHECKING:
     from plotnine import ggplot

@@ -1,6 +1,6 @@
 """What every source of stimuli provides."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import pandas as pd
@@ -80,11 +80,10 @@ class StimulusSource(Strict):
         """What runs must share for their tables to be compared."""
         return self.levels()
 
-    def tables(self, tokens: "Tokens") -> dict[str, pd.DataFrame]:
-        """Tables about the stimuli as one model gets them."""
+    def tables(self, tokens: "Tokens", sets: Sequence[ItemSet]) -> dict[str, pd.DataFrame]:
+        """Tables about the stimuli as one model gets them, given its test `sets`."""
         first = [
-            items.rows((items.clusters["item"] == items.clusters["item"][0]).to_numpy())
-            for items in self.item_sets(tokens)
+            items.rows((items.clusters["item"] == items.clusters["item"][0]).to_numpy()) for items in sets
         ]
         shown = [items.conditions.assign(sentence=items.sentences()) for items in first]
         return {"examples": pd.concat(shown, ignore_index=True)}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.sources.files import ImageFile
+from wuglab.stimuli.text import join
 from wuglab.store.digests import digest
 
 WORD = "word:"
@@ -71,8 +72,6 @@ class ItemSet:
         return pd.concat([self.conditions, self.clusters], axis=1)
 
     def sentences(self) -> list[str]:
-        from wuglab.stimuli.text import join
-
         return [join(parts, self.separator)[0] for parts in self.texts.to_numpy().tolist()]
 
     def rows(self, places: Any) -> "ItemSet":

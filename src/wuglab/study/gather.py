@@ -28,7 +28,7 @@ def gather(
         parts.setdefault(name, []).append(pd.concat([pd.DataFrame(labels, table.index), table], axis=1))
 
     for context in contexts:
-        for name, table in context.stimuli.tables(context.tokens).items():
+        for name, table in context.stimuli.tables(context.tokens, context.item_sets()).items():
             add(name, table, model=context.model.name)
     for job in jobs:
         own = f"{models.index(job.model.name) + 1}-{slug(Path(job.model.name).name)}"

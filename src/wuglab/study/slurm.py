@@ -43,9 +43,10 @@ def work(order: str, task: int) -> None:
     found = json.loads(Path(order).read_bytes())
     study = resolved(found["study"], order)
     jobs = with_needs(plan([context_for(study, ModelInfo(**facts)) for facts in found["models"]]))
-    mine = set(found["tasks"][task])
+    folder = RunFolder(found["folder"])
+    mine = {identity for identity in found["tasks"][task] if not folder.has_result(identity)}
     with progress.shown():
-        compute(study, [job for job in jobs if job.identity in mine], RunFolder(found["folder"]))
+        compute(study, [job for job in jobs if job.identity in mine], folder)
 
 
 def _executor(settings: Slurm, logs: Path, name: str) -> Any:

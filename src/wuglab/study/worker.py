@@ -50,9 +50,8 @@ def _compute(model: Model, batch: Sequence[Job], folder: RunFolder) -> None:
 
 @exact
 def compute(study: Study, jobs: Sequence[Job], folder: RunFolder) -> None:
-    """Compute those of the jobs that have no result yet."""
-    missing = [job for job in jobs if not folder.has_result(job.identity)]
-    for info, mine in groupby(batches(missing), key=lambda batch: batch[0].model):
+    """Compute the jobs. Whatever they need must be among them, or have its result already."""
+    for info, mine in groupby(batches(jobs), key=lambda batch: batch[0].model):
         progress.say(f"Loading {info.name} in {info.dtype}")
         model = _load(info, study.setup.device)
         for function, some in groupby(mine, key=lambda batch: batch[0].function):

@@ -1,7 +1,6 @@
 """A contrast: templates in which one slot has a feature and a target must agree with it."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -12,11 +11,11 @@ from wuglab.report.page import Section
 from wuglab.sources.base import Example, chat_for
 from wuglab.sources.contrast.checks import check_exposures, check_lexicon, check_templates
 from wuglab.sources.contrast.parts import Feature, LanguageCue, NewWords, VisionCue
+from wuglab.sources.contrast.recipes import RECIPES
 from wuglab.sources.contrast.section import stimulus_section
 from wuglab.sources.files import Folders, image_files, nested, path_for, read_entries, read_sentences
-from wuglab.sources.items import ItemSet, Roles, level_pairs, take_items, with_new_words
+from wuglab.sources.items import ItemSet, Roles, level_pairs, roles_of, take_items, with_new_words
 from wuglab.sources.templates import MOST_ITEMS, Templates
-from wuglab.stimuli.files import read_toml
 from wuglab.stimuli.templates import (
     Entry,
     Split,
@@ -39,8 +38,7 @@ CUES = {"language": "text", "vision": "pictures"}
 
 def minimal_pairs(items: ItemSet) -> pd.DataFrame:
     """Each sentence of a two-level contrast, and the same with the other level's target."""
-    assert items.roles
-    target = items.roles.target
+    target = roles_of(items).target
     wrong = items.texts.assign(**{target: items.texts[target].to_numpy()[items.texts.index ^ 1]})
     sentences = {"sentence_good": items.texts, "sentence_bad": wrong}
     return pd.DataFrame({name: list(map("".join, t.to_numpy().tolist())) for name, t in sentences.items()})
@@ -96,9 +94,7 @@ class Contrast(Templates):
 
     @classmethod
     def preset(cls, data: Mapping[str, Any]) -> dict[str, Any]:
-        values = read_toml(Path(__file__).with_name("recipes.toml")).get(
-            str(data.get("recipe", "matched")), {}
-        )
+        values = RECIPES.get(str(data.get("recipe")), {})
         return {key: table for key, table in values.items() if key != "vision" or data.get(key)}
 
     @model_validator(mode="after")
@@ -190,14 +186,14 @@ class Contrast(Templates):
             for n, name in enumerate(self.words.names)
         ]
 
-    def tables(self, tokens: "Tokens") -> dict[str, pd.DataFrame]:
+    def tables(self, tokens: "Tokens", sets: Sequence[ItemSet]) -> dict[str, pd.DataFrame]:
         from wuglab.models.frames import Frame
 
         whole, kept = self.lists("test"), self.lists("test", tokens)
         rows = [(name, len(self.lexicon[name]), len(whole[name]), len(kept[name])) for name in sorted(whole)]
         examples = [
             pair.keys[["template", "item"]].join(minimal_pairs(pair))
-            for items in self.item_sets(tokens)
+            for items in sets
             for pair in level_pairs(take_items(items, range(2)))
         ]
         return {

@@ -1,6 +1,6 @@
 """Stimuli for the scope study: the same items in several languages and constructions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -131,7 +131,7 @@ class Scope(StimulusSource):
     def design(self) -> Any:
         return self.inverse
 
-    def tables(self, tokens: "Tokens") -> dict[str, pd.DataFrame]:
+    def tables(self, tokens: "Tokens", sets: Sequence[ItemSet]) -> dict[str, pd.DataFrame]:
         return {}
 
     def remarks(self, tokens: "Tokens") -> list[str]:
