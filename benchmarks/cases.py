@@ -64,3 +64,7 @@ def others():
 
     learning = {"kind": "learning", "model": MODELS["SmolVLM"]}
     yield "Learning and testing, 50 seeds, both cues, SmolVLM", "plain loop", learning
+
+    for model in ("gpt2", "SmolLM2"):
+        sentences = {"kind": "sentence_learning", "model": MODELS[model]}
+        yield f"Whole-sentence learning, 20 seeds, {model}", "plain loop", sentences

@@ -18,7 +18,7 @@ from wuglab.study.files import load_study
 
 SEEDS, EPOCHS, STEPS, PAIRS, CHAT = 50, 5, 30, 112, "Complete the sentence."
 NAMES = ("[wug]", "[wugs]")
-RECIPE = wuglab.Recipe(batch=0, rate=1e-3, epochs=EPOCHS)
+RECIPE = wuglab.Recipe(batch=0, rate=1e-3, epochs=EPOCHS, frequency=0)
 
 
 def _exposures():
@@ -64,10 +64,10 @@ def in_plain_loop(model):
     network, processor, space = (
         loaded.network,
         loaded.tokens.pictures.processor,
-        Space(loaded, NAMES, None, True),
+        Space(loaded, NAMES, None, RECIPE),
     )
     first, frames = (
-        space.start([0], RECIPE)[0].float(),
+        space.start([0])[0].float(),
         [loaded.tokens.frame_text(Frame(chat=CHAT), image) for image in (False, True)],
     )
     size, tables = len(processor.tokenizer), _exposures()

@@ -75,6 +75,12 @@ def learning(tool, model):
     return profiled(whole) | {"values": first_steps()}
 
 
+def sentence_learning(tool, model):
+    from sentence_learning_cases import in_plain_loop, in_wuglab
+
+    return profiled(in_wuglab(model)) if tool == "wuglab" else in_plain_loop(model)
+
+
 def rates():
     """The machine's float32 matrix-product rate, by each route that wuglab can take: on large matrices,
     and on about as many rows as ten items have, with weights too many for the processor's cache."""

@@ -9,6 +9,7 @@ import tiny
 from studies import QUICK, SMALL, findings, table
 
 import wuglab
+from wuglab.analyses.learning import CONDITIONS
 from wuglab.sources.contrast import minimal_pairs
 from wuglab.sources.items import with_new_words
 from wuglab.stimuli.drawing import draw
@@ -27,8 +28,8 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
         cls.__name__ for cls in type(wuglab.load(saved("qwen3_vl")).tokens.pictures.processor).__bases__
     ]
     accuracy = table(whole, "accuracy")
-    assert set(accuracy["condition"]) == {"real", "language", "vision", "shuffled", "untrained"}
-    assert len(accuracy.drop_duplicates(["condition", "seed", "attractors"])) == len(accuracy) == 5 * 2 * 4
+    assert set(accuracy["condition"]) == set(CONDITIONS)
+    assert len(accuracy.drop_duplicates(["condition", "seed", "attractors"])) == len(accuracy) == 7 * 2 * 4
     assert set(table(whole, "odds")["method"]) == {"das", "diffmean", "probe", "atp", "whole", "random"}
     assert list(table(whole, "mixed_model")["term"]) == [
         "(Intercept)",

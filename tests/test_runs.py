@@ -143,14 +143,12 @@ def test_a_damaged_table_is_not_drawn_from(run, tmp_path):
 
 
 def test_check_refuses_what_run_refuses(cli, saved):
-    settings = as_options(
-        QUICK | {"contrast.single_tokens": "false", "words.anchors": "zzyx/zzyxes,qwop/qwops"}
-    )
+    settings = as_options(QUICK | {"language.sentences": ["The [wug] is.", "The [wugs] are."]})
     (checked, _, said), (ran, _, errors) = (
         cli(name, "wug", "-m", saved("llama"), *settings) for name in ("check", "run")
     )
     assert checked == ran == 2
-    assert "'words.anchors' are single tokens" in said
+    assert "differ only after the word" in said
     assert said == errors
     assert not list(Path().iterdir())
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from wuglab.analyses.base import Context
 from wuglab.sources.contrast import minimal_pairs
 from wuglab.sources.items import with_new_words
 from wuglab.sources.scope.languages import ROLES
@@ -49,12 +50,15 @@ def test_training_and_testing_share_no_words():
     assert (len(WUG.sentences(False)), len(WUG.sentences(True))) == (30, 280)
 
 
-def test_under_the_matched_recipe_only_the_pictures_tell_the_number():
-    studies = (load_study("wug", {"recipe": recipe}) for recipe in ("matched", "paper"))
-    matched, paper = (study.analyses["learning"].training(study.stimuli, "vision") for study in studies)
-    assert [c.replace("[wug]", "[wugs]") for c in matched.taught.captions[0]] == matched.taught.captions[1]
-    assert not matched.held_out.sentences
-    assert set(matched.held_out.pictures[0][1]).isdisjoint(matched.taught.pictures[0][1])
+def test_by_default_only_the_pictures_tell_the_number():
+    contexts = (
+        Context(study.stimuli, study.analyses, None, None, ())
+        for study in (load_study("wug", {"recipe": recipe}) for recipe in ("default", "paper"))
+    )
+    default, paper = (each.analyses["learning"].plan(each, "vision").training for each in contexts)
+    assert [c.replace("[wug]", "[wugs]") for c in default.taught.captions[0]] == default.taught.captions[1]
+    assert not default.held_out.sentences
+    assert set(default.held_out.pictures[0][1]).isdisjoint(default.taught.pictures[0][1])
     assert {c.replace("[wug]", "[wugs]") for c in paper.taught.captions[0]}.isdisjoint(
         paper.taught.captions[1]
     )

@@ -45,6 +45,9 @@ def studies():
                 "whole",
             ]
         yield settings | {"model": MODEL}
+        if kind == "contrast":
+            plain = {key: value for key, value in settings.items() if key not in ("recipe", "learning")}
+            yield plain | {"model": MODEL, "analyses": ["behaviour", "curve"], "curve": {"exposures": [1]}}
         if kind == "scope":
             yield settings | {"model": CHAT_MODEL, "analyses": ["choice"], "inverse": {"eu": "many"}}
     table = {

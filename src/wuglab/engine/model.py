@@ -58,6 +58,8 @@ class Model(Outline):
         self.budget = 1536 if self.device.type == "cpu" else 16384
         """The most tokens in one forward pass. It is halved whenever memory runs out."""
         self.prefills: OrderedDict[Any, Any] = OrderedDict()
+        self.derived: dict[Any, Any] = {}
+        """Whatever is slow to work out from the weights, kept until they change."""
         self.state: Any = None
         self.refresh()
         keep_freed_memory()
@@ -82,6 +84,7 @@ class Model(Outline):
             if (state := self._current_state()) == self.state:
                 return
             self.prefills.clear()
+            self.derived.clear()
             self._modules = state[0]
             self.adapted = bool(_adapted(self._modules))
             self._faster = [hooks.forward(*each) for each in fast_forwards(self.network).items()]

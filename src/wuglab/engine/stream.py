@@ -136,6 +136,19 @@ def read_states(
 
 
 @torch.no_grad()
+def head_states(model: Model, queries: Iterable[Query], size: int, where: Where) -> np.ndarray:
+    """A row for each of `size` outputs: the state that the head reads, the log-sum-exp of the vocabulary's
+    logits there, and the target's logit. With these, new words can be added without running the model."""
+    found = np.empty((size, model.head.module.weight.shape[1] + 2), dtype=np.float32)
+    for terms, states in read_states(model, queries):
+        picked = model.head.picked(states, torch.from_numpy(terms[TARGET]).to(states.device))
+        parts = [states, model.head.log_masses(states), picked[:, None]]
+        found[terms[OUTPUT]] = torch.cat(parts, dim=1).cpu().numpy()
+    require_finite(model, found, where)
+    return found
+
+
+@torch.no_grad()
 def distributions(
     model: Model, queries: Iterable[Query], vectors: Vectors | None = None, where: Where = "item {}".format
 ) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:

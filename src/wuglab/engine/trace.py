@@ -141,6 +141,17 @@ class Trace:
                 branches.append(_Branch(asked, chain, path[:start], path[start:]))
         return branches
 
+    def for_gradients(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        """Requests with other vectors, in equal parts that each fit a pass which keeps its activations."""
+        model, sizes = self.model, []
+        for request in requests:
+            sequences = [self._queries[index].ids for index in self._copies[request.text]]
+            kept = next((n for n, i in enumerate(sequences[0]) if i >= model.vocabulary), 0) * model.tree
+            sizes.append(sum(map(len, sequences)) - kept)
+        parts = -(-sum(sizes) // model.gradient_budget)
+        part = (np.cumsum(sizes) - sizes) * parts // sum(sizes)
+        return [requests[a:b] for a, b in pairwise([*np.unique(part, return_index=True)[1], len(requests)])]
+
     def _resume(self, size: int, branches: Sequence[_Branch], grown: Sequence[Sequence[int]]) -> Resume:
         origin, layers = np.zeros((2, size), dtype=np.int64)
         nodes = [node for new in grown for node in new]

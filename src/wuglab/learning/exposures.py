@@ -1,58 +1,93 @@
-"""What new words are learned from, and the order in which each seed meets it."""
+"""What new words are learned from, and which of it each seed is taught."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from wuglab.engine.model import Model
-from wuglab.engine.queries import ask
-from wuglab.engine.stream import read_states, require_finite
-from wuglab.engine.terms import OUTPUT
 from wuglab.errors import WuglabError
 from wuglab.learning.recipe import Recipe
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import Frame
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.oddities import oddities
-from wuglab.stimuli.text import join, word_in
+from wuglab.stimuli.text import join, words_in_exposure
+
+
+class TrainingSet(NamedTuple):
+    """For each text, whether a seed is `taught` it, and the `shift` by which its words are renamed."""
+
+    taught: np.ndarray
+    shift: np.ndarray
 
 
 @dataclass(frozen=True)
 class Exposures:
-    """Texts that each hold one new word, at `place`.
+    """Texts, and the new `words` in each, in order.
 
-    A `unit` is what carries the cue, an image or else a sentence, and `level` is the word that it is
-    evidence for. A text whose `word` differs from its level is used only by controls and comparisons.
+    A `unit` is what carries the cue: an image with its captions, or else a sentence. The words come in sets
+    of `levels`, and the shuffled control renames them within their sets.
     """
 
     texts: list[Encoded]
-    place: np.ndarray
-    word: np.ndarray
+    words: list[tuple[int, ...]]
     unit: np.ndarray
-    level: np.ndarray
     wording: np.ndarray
+    levels: int
 
-    def training_mask(self, seed: int, shuffled: bool) -> np.ndarray:
-        """Which texts a seed learns from. Shuffling shares each level's units evenly among the words."""
-        if not shuffled:
-            return self.word == self.level
-        random, words = np.random.default_rng([seed, 1]), self.word.max() + 1
-        given = np.zeros(self.unit.max() + 1, dtype=np.int64)
-        first = random.integers(words)
-        for level in range(words):
-            units = random.permutation(np.unique(self.unit[self.level == level]))
-            given[units] = (first + np.arange(len(units))) % words
-            first += len(units)
-        return self.word == given[self.unit]
+    @cached_property
+    def first_word(self) -> np.ndarray:
+        return np.array([own[0] for own in self.words])
 
-    def epoch(self, allowed: np.ndarray, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
-        """`[steps, batch]`: the texts of each step."""
-        pools = [np.flatnonzero(allowed & (self.word == word)) for word in range(self.word.max() + 1)]
+    @cached_property
+    def holding(self) -> list[np.ndarray]:
+        """For each word, the texts that hold it."""
+        texts: dict[int, list[int]] = {}
+        for text, own in enumerate(self.words):
+            for word in set(own):
+                texts.setdefault(word, []).append(text)
+        return [np.array(texts[word]) for word in range(len(texts))]
+
+    def renamed(self, word: Any, shift: Any) -> Any:
+        return word - word % self.levels + (word + shift) % self.levels
+
+    def text(self, number: int, shift: int, vocabulary: int) -> Encoded:
+        """A text with its words renamed. New words' ids begin at `vocabulary`."""
+        text = self.texts[number]
+        ids = (i if i < vocabulary else vocabulary + self.renamed(i - vocabulary, shift) for i in text.ids)
+        return replace(text, ids=tuple(ids))
+
+    def _drawn(self, seed: int, recipe: Recipe) -> np.ndarray:
+        """Words with equally many exposures get the same places in their lists, so that matched exposures
+        stay together. A smaller draw is part of a larger."""
+        taught = np.full(len(self.texts), recipe.exposures == "all")
+        for texts in self.holding if recipe.exposures != "all" else []:
+            random, units = np.random.default_rng([seed, 3]), pd.unique(self.unit[texts])
+            for unit in random.permutation(units)[: recipe.drawn_from(len(units))]:
+                taught[random.choice(texts[self.unit[texts] == unit])] = True
+        return taught
+
+    def training_set(self, seed: int, recipe: Recipe, shuffled: bool = False) -> TrainingSet:
+        """Shuffling shares each word's units evenly among the words of its set."""
+        taught, shift = self._drawn(seed, recipe), np.zeros(self.unit.max() + 1, dtype=np.int64)
+        if shuffled:
+            random = np.random.default_rng([seed, 1])
+            turn, order = random.integers(self.levels), np.r_[0, 1 + random.permutation(self.levels - 1)]
+            for word in range(len(self.holding)):
+                units = random.permutation(np.unique(self.unit[taught & (self.first_word == word)]))
+                shift[units] = (order[(turn + np.arange(len(units))) % self.levels] - word) % self.levels
+                turn += len(units)
+        return TrainingSet(taught, shift[self.unit])
+
+    def epoch(self, own: TrainingSet, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+        """`[steps, batch]`: the texts of each of Adam's steps."""
+        first = np.where(own.taught, self.renamed(self.first_word, own.shift), -1)
+        pools = [np.flatnonzero(first == word) for word in np.unique(first[own.taught])]
         if recipe.batch:
             size = recipe.steps * recipe.batch
             return np.hstack(
@@ -61,60 +96,26 @@ class Exposures:
         drawn = []
         for pool in map(random.permutation, pools):  # each wording once, with one of its images
             drawn.append(random.permutation(pool[np.unique(self.wording[pool], return_index=True)[1]]))
-        true = self.word == self.level
-        turns = max(len(np.unique(self.wording[true & (self.word == word)])) for word in range(len(pools)))
-        return np.stack([np.resize(pool, turns) for pool in drawn], axis=1).reshape(-1, 1)
+        turns = max(recipe.drawn_from(len(np.unique(self.wording[texts]))) for texts in self.holding)
+        order = np.stack([np.resize(pool, turns) for pool in drawn], axis=1)
+        return np.resize(order, (turns * len(self.holding), 1))
 
 
 def encode_exposures(
-    model: Model,
-    table: Any,
-    names: Sequence[str],
-    chat: str | None,
-    given_levels: Sequence[int] | None = None,
+    model: Model, table: Any, names: Sequence[str], chat: str | None, levels: int | None = None
 ) -> Exposures:
-    """From a table of `sentence` and optionally `image`.
-
-    Without `given_levels`, each sentence is evidence for its own word, and is added with the others too.
-    """
+    """From a table of `sentence` and optionally `image`. Without `levels`, all the words are one set."""
     columns = Columns(table)
     sentences, images = [join([s])[0] for s in columns.texts("sentence")], columns.images()
-    words = [word_in(sentence, names, columns.where(row)) for row, sentence in enumerate(sentences)]
+    words = [words_in_exposure(sentence, names, columns.where(row)) for row, sentence in enumerate(sentences)]
     if flagged := [(row, notes) for row, s in enumerate(sentences) if (notes := oddities(s, names))]:
         row, notes = flagged[0]
         warnings.warn(
             f"{columns.where(row)}: {'; '.join(notes)} ({len(flagged)} flagged in all).", stacklevel=2
         )
-    levels = given_levels or words
-    for index, name in enumerate(names):
-        if index not in levels:
-            raise WuglabError(f"{columns.source} has no exposure for {name}. Add one, or drop the word.")
-    encoded = model.tokens.encode(sentences, Frame(chat=chat), tuple(names), images, columns.where)
-    units = pd.factorize(pd.Series([text.context or row for row, text in enumerate(encoded)]))[0]
-    wordings = pd.factorize(pd.Series(sentences))[0]
-    texts, facts = [], []
-    for row, text in enumerate(encoded):
-        place = text.ids.index(model.vocabulary + words[row], text.first)
-        for word in [words[row]] if given_levels else range(len(names)):
-            texts.append(
-                replace(text, ids=(*text.ids[:place], model.vocabulary + word, *text.ids[place + 1 :]))
-            )
-            facts.append((place, word, units[row], levels[row], wordings[row]))
-    return Exposures(texts, *np.array(facts, dtype=np.int64).T)
-
-
-@torch.no_grad()
-def cache_states(model: Model, exposures: Exposures) -> np.ndarray:
-    """For each text, the state that predicts its new word, then the frozen vocabulary's log-sum-exp there.
-
-    Neither depends on the word's vectors, so training on the word alone never runs the model again.
-    """
-    texts = exposures.texts
-    queries = (
-        q for i, place in enumerate(exposures.place.tolist()) for q in ask(model, texts[i], [place], [0], [i])
-    )
-    cached = np.empty((len(texts), model.head.module.weight.shape[1] + 1), dtype=np.float32)
-    for terms, states in read_states(model, queries):
-        cached[terms[OUTPUT]] = torch.cat([states, model.head.log_masses(states)], dim=1).cpu().numpy()
-    require_finite(model, cached, lambda row: f"'{texts[row].text}'")
-    return cached
+    for word in sorted(set(range(len(names))).difference(*words)):
+        raise WuglabError(f"{columns.source} has no exposure for {names[word]}. Add one, or drop the word.")
+    texts = model.tokens.encode(sentences, Frame(chat=chat), tuple(names), images, columns.where)
+    units = [(text.context or sentence, own[0]) for text, sentence, own in zip(texts, sentences, words)]
+    unit, wording = (pd.factorize(pd.Series(keys))[0] for keys in (units, sentences))
+    return Exposures(texts, words, unit, wording, levels or len(names))

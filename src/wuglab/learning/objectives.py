@@ -1,5 +1,6 @@
-"""Training losses and stopping criteria, for many runs at once. A run is one seed at one rate."""
+"""The loss on some exposures, and the errors that judge it, for many runs at once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -7,82 +8,154 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wuglab.engine.head import Vectors
 from wuglab.engine.queries import summed
 from wuglab.engine.stream import totals
 from wuglab.engine.trace import Request, Trace
-from wuglab.learning.exposures import Exposures, cache_states
+from wuglab.errors import WuglabError
+from wuglab.learning.exposures import Exposures, TrainingSet
+from wuglab.learning.places import Places
 from wuglab.learning.space import Space
+from wuglab.models.encoded import Encoded
+
+_ROUNDING = 1e-5
 
 
-class Objectives:
-    """Measures on one set of exposures. `rows` is `[runs, words, width]`, and lower is always better."""
+class Evidence:
+    """Exposures, with the states that no new word's vector can change. `rows` are `[runs, words, width]`."""
 
-    def __init__(self, space: Space, exposures: Exposures, cached: np.ndarray | None = None) -> None:
-        self.space, self.exposures, self._given = space, exposures, cached
-
-    @cached_property
-    def _cached(self) -> Tensor:
-        cached = cache_states(self.space.model, self.exposures) if self._given is None else self._given
-        return torch.tensor(cached, dtype=torch.float64)
-
-    def _logits(self, rows: Tensor, cached: Tensor) -> Tensor:
-        return self.space.model.head.finish(cached[..., :-1] @ rows.mT + self.space.bias)
-
-    def word(self, rows: Tensor, batch: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Cross-entropy over the whole vocabulary at the new word, and its gradient."""
-        rows, cached = rows.detach().requires_grad_(), self._cached[batch]
-        logits = self._logits(rows, cached)
-        own = logits.gather(2, torch.from_numpy(self.exposures.word[batch])[..., None])[..., 0]
-        losses = (torch.cat([logits, cached[..., -1:]], dim=2).logsumexp(2) - own).mean(1)
-        return losses.detach(), torch.autograd.grad(losses.sum(), rows)[0]
+    def __init__(
+        self, space: Space, exposures: Exposures, whole: bool, states: np.ndarray | None = None
+    ) -> None:
+        self.space, self.exposures, self.whole, self._given = space, exposures, whole, states
+        self.places = Places.of(space.model, exposures, whole)
 
     @cached_property
-    def _trace(self) -> Trace:
-        space, texts = self.space, self.exposures.texts
-        width = space.model.head.module.weight.shape[1]
-        anything = space.vectors(space.rescaled(torch.ones(1, len(space.names), width, dtype=torch.float64)))
-        return Trace(space.model, texts, [text.own for text in texts], vectors=anything)
+    def states(self) -> Tensor:
+        states = self.places.states(self.space.model, self.exposures) if self._given is None else self._given
+        return torch.tensor(states, dtype=torch.float64)
 
-    def sentence(self, rows: Tensor, batch: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Mean cross-entropy over each sentence's tokens. The model runs again from the new word on."""
-        texts, rows = self.exposures.texts, rows.detach().requires_grad_()
-        requests = [
-            Request(text, run, run, -1 / (len(texts[text].own) * batch.shape[1]), run)
-            for run, chosen in enumerate(batch.tolist())
-            for text in chosen
-        ]
-        losses, gradient = torch.zeros(len(rows), dtype=torch.float64), torch.zeros_like(rows)
-        step = max(1, self.space.model.gradient_budget // max(len(text.own) for text in texts))
-        for start in range(0, len(requests), step):
-            part = self._trace.totals(requests[start : start + step], vectors=self.space.vectors(rows))
-            gradient += torch.autograd.grad(part.sum(), rows)[0]
-            losses[: len(part)] += part.detach()
-        return losses, gradient
+    def words_at(self, places: np.ndarray, shifts: np.ndarray) -> Tensor:
+        """`[runs, places, 1]`: the word that each run's `shifts` put in some new words' fixed places."""
+        word, text = self.places.word[places].clip(0), self.places.text[places]
+        return torch.from_numpy(self.exposures.renamed(word, shifts[:, text]))[..., None]
 
-    def choice(self, rows: Tensor, allowed: np.ndarray) -> np.ndarray:
+    def _word_logits(self, rows: Tensor) -> tuple[np.ndarray, Tensor]:
+        """The new words' fixed places, and `[runs, places, words]`: the logits there."""
+        places = np.flatnonzero(self.places.word >= 0)
+        if not len(places):
+            raise WuglabError("Every held-out exposure has several new words. Stop on 'pairs', not 'choice'.")
+        return places, self.space.logits(rows, self.space.biases(rows), self.states[places])
+
+    def choice(self, rows: Tensor, sets: Sequence[TrainingSet]) -> np.ndarray:
         """The log-loss of the choice among the new words, with each word weighing the same."""
-        word = self.exposures.word
-        losses = -self._logits(rows, self._cached).log_softmax(2)[:, np.arange(len(word)), word].numpy()
-        mine = allowed[:, :, None] & (word[:, None] == np.arange(rows.shape[1]))
-        return ((losses[:, :, None] * mine).sum(1) / mine.sum(1).clip(min=1)).mean(1)
+        (places, logits), (judged, shifts) = self._word_logits(rows), map(np.stack, zip(*sets))
+        words = self.words_at(places, shifts)
+        losses = -logits.log_softmax(2).gather(2, words).numpy()
+        mine = judged[:, self.places.text[places], None] & (words.numpy() == np.arange(rows.shape[1]))
+        return ((losses * mine).sum(1) / mine.sum(1).clip(min=1)).sum(1) / mine.any(1).sum(1).clip(min=1)
 
-    def pairs(self, rows: Tensor, _: np.ndarray) -> np.ndarray:
-        """The share of sentences that are no likelier with their own word than with another."""
+    def mistakes(self, rows: Tensor, sets: Sequence[TrainingSet]) -> np.ndarray:
+        """As `pairs`, but on the words alone if the loss hears no more."""
+        if any(self.places.live):
+            return self.pairs(rows, sets)
+        (places, logits), (judged, shifts) = self._word_logits(rows), map(np.stack, zip(*sets))
+        own, other = (logits.gather(2, self.words_at(places, shifts + step))[..., 0] for step in (0, 1))
+        judged = judged[:, self.places.text[places]]
+        return ((own <= other).numpy() & judged).sum(1) / judged.sum(1).clip(min=1)
+
+    def read_out(self, seeds: Sequence[int]) -> Tensor:
+        """Rows that no training made: each seed's start, moved towards the mean state at the word's places
+        and away from those of its set. Two words end as much further apart as an anchor's forms are."""
+        space, places, size = self.space, self.places, self.exposures.levels
+        moves = []
+        for seed in seeds:
+            taught = self.exposures.training_set(seed, space.recipe).taught[places.text]
+            own = torch.from_numpy(taught & (places.word == np.arange(len(space.names))[:, None])).double()
+            means = (own @ self.states[:, :-2] / own.sum(1, keepdim=True)).unflatten(0, (-1, size))
+            away = (means - means.nanmean(1, keepdim=True)).flatten(0, 1).nan_to_num()
+            lengths = away.norm(dim=1, keepdim=True)
+            differs = lengths > _ROUNDING * means.nan_to_num().norm(dim=2).max()
+            moves.append((away * space.distance / 2 / lengths).where(differs, 0))
+        return space.start(seeds) + torch.stack(moves)
+
+    def pairs(self, rows: Tensor, sets: Sequence[TrainingSet]) -> np.ndarray:
+        """The share of sentences that are no likelier with their own words than with the next of each set."""
         model, exposures = self.space.model, self.exposures
-        right = {
-            (exposures.unit[i], exposures.wording[i]): i
-            for i in np.flatnonzero(exposures.word == exposures.level)
-        }
-        compared = [
-            (right[exposures.unit[i], exposures.wording[i]], i)
-            for i in np.flatnonzero(exposures.word != exposures.level)
-        ]
+        runs, numbers = np.nonzero(np.stack([own.taught for own in sets]))
         queries = (
             query
-            for run in range(len(rows))
-            for output, pair in enumerate(compared, run * len(compared))
-            for text, weight in zip((exposures.texts[i] for i in pair), (1, -1))
-            for query in summed(model, replace(text, variant=run), text.own, output, weight)
+            for output, (run, number) in enumerate(zip(runs.tolist(), numbers.tolist()))
+            for shift, weight in ((0, 1), (1, -1))
+            for text in [replace(exposures.text(number, shift, model.vocabulary), variant=run)]
+            for query in summed(model, text, text.own, output, weight)
         )
-        margins = totals(model, queries, len(rows) * len(compared), self.space.vectors(rows))
-        return (margins.reshape(len(rows), -1) <= 0).mean(1)
+        margins = totals(model, queries, len(runs), self.space.vectors(rows))
+        return np.bincount(runs, margins <= 0, len(rows)) / np.bincount(runs, minlength=len(rows)).clip(min=1)
+
+
+class Loss:
+    """Cross-entropy over the whole vocabulary, in nats, summed over the scored tokens of each run's texts."""
+
+    def __init__(self, evidence: Evidence, sets: Sequence[TrainingSet]) -> None:
+        self._evidence, self._space = evidence, evidence.space
+        self._taught, self._shifts = map(np.stack, zip(*sets))
+
+    def _fixed(self, rows: Tensor, biases: Tensor, runs: np.ndarray, weights: np.ndarray) -> Tensor:
+        evidence = self._evidence
+        places = np.flatnonzero(weights.sum(0)[evidence.places.text])
+        states = evidence.states[places]
+        logits = self._space.logits(rows, biases, states)
+        own = logits.gather(2, evidence.words_at(places, self._shifts[runs]))[..., 0]
+        own = own.where(torch.from_numpy(evidence.places.word[places] >= 0), states[:, -1])
+        losses = logits.logsumexp(2).logaddexp(states[:, -2]) - own
+        return (losses * torch.from_numpy(weights[:, evidence.places.text[places]])).sum(1)
+
+    @cached_property
+    def _traced(self) -> tuple[Trace, dict[tuple[int, int], list[tuple[int, float]]]]:
+        """The texts that any run is taught, and for each text and shift, its entries in the trace with their
+        weights."""
+        space, evidence = self._space, self._evidence
+        texts: list[Encoded] = []
+        scored: list[range] = []
+        entries: dict[tuple[int, int], list[tuple[int, float]]] = {}
+        for key in sorted({*zip(np.nonzero(self._taught)[1].tolist(), self._shifts[self._taught].tolist())}):
+            text, entries[key] = evidence.exposures.text(*key, space.model.vocabulary), []
+            for tokens in evidence.places.live[key[0]]:
+                new = text.ids[tokens[0]] >= space.model.vocabulary
+                entries[key].append((len(texts), 1.0 if new else space.recipe.later_weight))
+                texts.append(text)
+                scored.append(tokens)
+        anything = space.vectors(space.start([0]))
+        return Trace(space.model, texts, scored, vectors=anything), entries
+
+    def _live(self, vectors: Vectors, runs: np.ndarray, weights: np.ndarray) -> Tensor:
+        """The loss where the model must run again, whose gradient is added to the `vectors`' own."""
+        (trace, entries), losses = self._traced, torch.zeros(len(runs), dtype=torch.float64)
+        requests = [
+            Request(entry, row, row, -weights[row, text] * weight, row)
+            for row, text in np.argwhere(weights).tolist()
+            for entry, weight in entries[text, self._shifts[runs[row], text]]
+        ]
+        for some in trace.for_gradients(requests):
+            part = trace.totals(some, vectors=vectors)
+            part.sum().backward(inputs=list(vars(vectors).values()))
+            losses[: len(part)] += part.detach()
+        return losses
+
+    @torch.enable_grad()
+    def __call__(self, rows: Tensor, runs: np.ndarray, weights: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Some runs' losses and their gradients, given `[runs, texts]` weights."""
+        rows = rows.detach().requires_grad_()
+        biases = self._space.biases(rows)
+        losses = self._fixed(rows, biases, runs, weights)
+        ends, seeds = [losses.sum()], [torch.ones((), dtype=torch.float64)]
+        if any(self._evidence.places.live[text] for text in np.flatnonzero(weights.any(0))):
+            parts = list(vars(self._space.vectors(rows, biases)).values())
+            leaves = [part.detach().requires_grad_() for part in parts]
+            losses = losses + self._live(Vectors(*leaves), runs, weights)
+            for part, leaf in zip(parts, leaves):
+                if part.requires_grad and leaf.grad is not None:
+                    ends.append(part)
+                    seeds.append(leaf.grad)
+        return losses.detach(), torch.autograd.grad(ends, rows, seeds)[0]

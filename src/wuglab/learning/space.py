@@ -1,7 +1,8 @@
 """The space that new words live in: where they start, and the input vector that goes with an output
 vector."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,85 +10,127 @@ import torch
 from torch import Tensor
 
 from wuglab.engine.head import Vectors
+from wuglab.engine.kernels import linear
 from wuglab.engine.model import Model
 from wuglab.errors import WuglabError
 from wuglab.learning.recipe import Recipe
 from wuglab.store.values import Words
 
-_CHUNK = 8192
+_CHUNK, _ENOUGH_WHOLE = 8192, 5
 
 
-def single_token_ids(model: Model, entries: Sequence[Sequence[str]]) -> np.ndarray:
-    """`[entries, forms]`: the ids of the entries whose forms are all single tokens."""
-    found = np.array(model.tokens.single([form for entry in entries for form in entry]), dtype=float)
-    found = found.reshape(len(entries), -1)
-    return found[~np.isnan(found).any(axis=1)].astype(np.int64)
+def entry_tokens(model: Model, entries: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+    """The tokens of each entry's forms. If enough entries have a single token for each form, only those."""
+    found = [own for entry in entries if all(own := model.tokens.of_words(entry))]
+    whole = [own for own in found if all(len(form) == 1 for form in own)]
+    return whole if len(whole) >= _ENOUGH_WHOLE else found
 
 
 def rows_of(weight: Tensor, ids: np.ndarray | slice) -> Tensor:
     return weight.detach()[ids].cpu().double()
 
 
+def word_vectors(weight: Tensor, entries: Sequence[Sequence[Sequence[int]]]) -> Tensor:
+    """`[entries, forms, width]`. A word of several tokens has the mean of their rows."""
+    return torch.stack(
+        [torch.stack([rows_of(weight, np.array(form)).mean(0) for form in entry]) for entry in entries]
+    )
+
+
 class Space:
     """Vectors here are output rows, in float64 on the CPU. `anchors` are real words of the new words' kind.
 
-    With `centred`, lengths are measured from the vocabulary's mean. Adding one vector to every output row
-    changes no probability, and in some models that shared part is most of each row's length.
+    In a `centred` recipe, lengths are measured from the vocabulary's mean. Adding one vector to every output
+    row changes no probability, and in some models that shared part is most of each row's length.
     """
 
     def __init__(
-        self, model: Model, names: Sequence[str], anchors: Sequence[Sequence[str]] | None, centred: bool
+        self,
+        model: Model,
+        names: Sequence[str],
+        anchors: Sequence[Sequence[str]] | None,
+        recipe: Recipe,
+        background: Callable[[], np.ndarray] | None = None,
     ) -> None:
-        if not model.causal:
+        """`background` gives the `head_states` of ordinary text, which a recipe with a `frequency` needs."""
+        if model.kind == "seq2seq":
             raise WuglabError(
-                f"{model.name} is not a causal model, so it cannot learn new words. Use one that is."
+                f"{model.name} is an encoder-decoder, which cannot learn new words. Use a causal or a masked "
+                "model."
             )
         if model.head.layer is not model.head.module or hasattr(model.embedding, "active_adapters"):
             raise WuglabError(
                 f"{model.name} has an adapter on its embeddings, so it cannot learn new words. "
                 "Merge it first."
             )
-        self.model, self.names = model, tuple(names)
+        self.model, self.names, self.recipe = model, tuple(names), recipe
         self._size = model.tokens.known
+        self._background = torch.tensor(background()).double() if background and recipe.frequency else None
         if anchors:
-            self._ids = single_token_ids(model, anchors)
+            self._ids = entry_tokens(model, anchors)
         else:
-            self._ids = np.random.default_rng(0).choice(
-                sorted(model.tokens.space_initial) or self._size, (500, 2)
-            )
+            common = sorted(model.tokens.space_initial) or self._size
+            self._ids = np.random.default_rng(0).choice(common, (500, 2, 1)).tolist()
         if len(self._ids) < 2:
-            raise WuglabError(
-                f"Fewer than two anchors are single tokens for {model.name}. Give commoner words."
-            )
-        self._anchors = rows_of(model.head.module.weight, self._ids)
+            raise WuglabError(f"{model.name} can read fewer than two of the anchors. Give more of them.")
+        self._anchors = word_vectors(model.head.module.weight, self._ids)
+        others = self._anchors[:, -1] if self._anchors.shape[1] > 1 else self._anchors[:, 0].roll(1, 0)
+        self.distance = float((self._anchors[:, 0] - others).norm(dim=1).mean())
+        """The mean distance between an anchor's first and last forms."""
         vocabulary = model.head.module.weight.detach()[: self._size]
         total = torch.stack([part.float().sum(0).cpu().double() for part in vocabulary.split(_CHUNK)]).sum(0)
-        self._origin = total / self._size if centred else torch.zeros_like(total)
+        self._origin = total / self._size if recipe.centred else torch.zeros_like(total)
         origin = self._origin.float().to(vocabulary.device)
         self.length = float(
             torch.cat([(part - origin).norm(dim=1) for part in vocabulary.split(_CHUNK)]).mean()
         )
-        biases = model.head.rows(torch.from_numpy(self._ids.flatten()))[1]
-        self.bias = 0.0 if biases is None else float(biases.mean())
+        biases = model.head.rows(torch.tensor([i for entry in self._ids for form in entry for i in form]))[1]
+        self._bias = 0.0 if biases is None else float(biases.mean())
 
     def rescaled(self, rows: Tensor) -> Tensor:
         away = rows - self._origin
         return self._origin + away * (self.length / away.norm(dim=-1, keepdim=True))
 
-    def start(self, seeds: Sequence[int], recipe: Recipe) -> Tensor:
+    def start(self, seeds: Sequence[int]) -> Tensor:
         """`[seeds, words, width]`. A seed has the same start whatever it is then taught."""
         anchors = self._anchors.flatten(0, 1)
         shape = (len(self.names), anchors.shape[1])
         noise = torch.from_numpy(
             np.stack([np.random.default_rng([seed, 0]).normal(size=shape) for seed in seeds])
         )
-        if recipe.start == "gaussian":
+        if self.recipe.start == "gaussian":
             return anchors.mean(0) + anchors.std(0) * noise
-        others = self._anchors[:, -1] if self._anchors.shape[1] > 1 else self._anchors[:, 0].roll(1, 0)
-        distance = (self._anchors[:, 0] - others).norm(dim=1).mean()
-        return self.rescaled(
-            anchors.mean(0) + recipe.noise * distance * noise / noise.norm(dim=-1, keepdim=True)
-        )
+        rows = anchors.mean(0) + self.recipe.noise * self.distance * noise / noise.norm(dim=-1, keepdim=True)
+        return self.rescaled(rows) if self.recipe.optimiser == "adam" else rows
+
+    @property
+    def spread(self) -> Tensor:
+        """The square root of the covariance of the vocabulary's rows."""
+        if "spread" not in self.model.derived:
+            parts = self.model.head.module.weight.detach()[: self._size].split(_CHUNK)
+            mean = sum(part.float().sum(0) for part in parts) / self._size
+            total = sum(linear((away := part.float() - mean).T, away.T).cpu().double() for part in parts)
+            variances, axes = torch.linalg.eigh(total / self._size)
+            self.model.derived["spread"] = axes * variances.clamp(min=0).sqrt() @ axes.T
+        return self.model.derived["spread"]
+
+    def logits(self, rows: Tensor, biases: Tensor, states: Tensor) -> Tensor:
+        """`[runs, states, words]`, from rows of `head_states`."""
+        return self.model.head.finish((rows @ states[:, :-2].T + biases[..., None]).mT)
+
+    def biases(self, rows: Tensor) -> Tensor:
+        """`[runs, words]`: those that give each word the recipe's frequency in ordinary text, or else the
+        anchors' mean. So a word gains nothing by being likelier everywhere, and pays for each place where it
+        is expected but absent."""
+        biases = torch.full(rows.shape[:2], self._bias, dtype=torch.float64)
+        if self._background is None:
+            return biases
+        odds = self.logits(rows, biases, self._background) - self._background[:, -2, None]
+        return biases + math.log(self.recipe.frequency * len(self._background)) - odds.logsumexp(1)
+
+    @cached_property
+    def _anchor_inputs(self) -> Tensor:
+        return word_vectors(self.model.embedding.weight, self._ids).flatten(0, 1)
 
     @cached_property
     def _linear_map(self) -> Tensor:
@@ -101,18 +144,22 @@ class Space:
         return torch.linalg.lstsq(gram[:, : len(gram)], gram[:, len(gram) :], driver="gelsd").solution[:-1]
 
     def inputs(self, rows: Tensor) -> Tensor:
-        """The same vectors where embeddings are tied. Otherwise mapped, and set as far from the anchors'
-        centroid as the anchors are."""
+        """The same vectors where embeddings are tied. Otherwise they are mapped, which shrinks them, and so
+        stretched again: by as much as the anchors need, or under Adam, to the anchors' own distance from
+        their centroid."""
         if self.model.tied:
             return rows
-        real = rows_of(self.model.embedding.weight, self._ids.flatten())
-        away = (rows - self._anchors.mean((0, 1))) @ self._linear_map
-        return real.mean(0) + away * (
-            (real - real.mean(0)).norm(dim=1).mean() / away.norm(dim=-1, keepdim=True)
-        )
+        real, centroid = self._anchor_inputs, self._anchors.mean((0, 1))
+        away = (rows - centroid) @ self._linear_map
+        lengths = away.norm(dim=-1, keepdim=True) if self.recipe.optimiser == "adam" else self._mapped_radius
+        return real.mean(0) + away * ((real - real.mean(0)).norm(dim=1).mean() / lengths)
 
-    def vectors(self, rows: Tensor) -> Vectors:
-        parts = (self.inputs(rows), rows, torch.full(rows.shape[:2], self.bias))
+    @cached_property
+    def _mapped_radius(self) -> Tensor:
+        return ((self._anchors - self._anchors.mean((0, 1))) @ self._linear_map).norm(dim=-1).mean()
+
+    def vectors(self, rows: Tensor, biases: Tensor | None = None) -> Vectors:
+        parts = (self.inputs(rows), rows, self.biases(rows) if biases is None else biases)
         return Vectors(*(part.float().to(self.model.device) for part in parts))
 
     def words(self, rows: Tensor, seeds: Sequence[int]) -> Words:

@@ -1,94 +1,85 @@
-"""Training all seeds and learning rates in one batch, each exactly as if it were alone."""
+"""Training many seeds in one batch, each exactly as if it were alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from wuglab import progress
-from wuglab.learning.objectives import Objectives
-from wuglab.learning.recipe import Recipe, good_rates
-
-_BETA, _EPSILON = 0.9, 1e-8  # Adam, with no momentum
-
-
-@dataclass(frozen=True)
-class Trained:
-    """`rows` are each run's vectors at its best epoch. `history` has a row for each run and epoch."""
-
-    rows: Tensor
-    history: pd.DataFrame
+from wuglab.learning import adam
+from wuglab.learning.adam import Trained
+from wuglab.learning.exposures import TrainingSet
+from wuglab.learning.lbfgs import minimise
+from wuglab.learning.objectives import Evidence, Loss
 
 
-@torch.enable_grad()
-def train(
-    taught: Objectives,
-    held_out: Objectives | None,
-    recipe: Recipe,
-    runs: Sequence[tuple[int, float]],
-    shuffled: bool = False,
+def _held_out_errors(
+    taught: Evidence, held_out: Evidence | None, rows: torch.Tensor, sets: Sequence[TrainingSet]
+) -> np.ndarray:
+    """On the development exposures, or else on those that a seed did not draw. Missing if there are none."""
+    judge = held_out or taught
+    none = np.zeros(len(judge.exposures.texts), dtype=np.int64)
+    units = taught.exposures.unit
+    judged = [
+        TrainingSet(none == 0 if held_out else ~np.isin(units, units[own.taught]), none) for own in sets
+    ]
+    if judge.exposures.levels == 1 or not any(own.taught.any() for own in judged):
+        return np.full(len(sets), np.nan)
+    return np.where([own.taught.any() for own in judged], judge.mistakes(rows, judged), np.nan)
+
+
+def _most_probable(
+    taught: Evidence, held_out: Evidence | None, seeds: Sequence[int], shuffled: bool
 ) -> Trained:
-    """Train each (seed, learning rate). Without held-out exposures, the last of all the epochs is kept."""
-    space, seeds = taught.space, [seed for seed, _ in runs]
-    rates = torch.tensor([rate for _, rate in runs], dtype=torch.float64)[:, None, None]
-    rows = space.start(seeds, recipe)
-    best, squares = rows.clone(), torch.zeros_like(rows)
-    orders = [np.random.default_rng([seed, 2]) for seed in seeds]
-    allowed = [taught.exposures.training_mask(seed, shuffled) for seed in seeds]
-    judged = np.stack([(held_out or taught).exposures.training_mask(seed, shuffled) for seed in seeds])
-    lowest, best_epoch = np.full(len(runs), np.inf), np.zeros(len(runs), dtype=np.int64)
-    going, step, records = np.arange(len(runs)), 0, []
+    """Minimise the loss plus a Gaussian prior, which has the vocabulary's covariance and is centred on the
+    seed's start. In the coordinates in which that prior is a unit sphere, few steps are needed."""
+    space, recipe = taught.space, taught.space.recipe
+    sets = [taught.exposures.training_set(seed, recipe, shuffled) for seed in seeds]
+    loss, starts, scale = Loss(taught, sets), space.start(seeds), recipe.prior * space.spread
+    weights = np.stack([own.taught for own in sets]).astype(float)
+
+    def rows_at(runs: np.ndarray, points: np.ndarray) -> torch.Tensor:
+        return starts[runs] + torch.from_numpy(points).view(len(runs), *starts.shape[1:]) @ scale
+
+    def evaluate(runs: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        losses, gradient = loss(rows_at(runs, points), runs, weights[runs])
+        advance(1)
+        return losses.numpy() + (points**2).sum(1) / 2, (gradient @ scale).flatten(1).numpy() + points
+
     with progress.task("Learning", recipe.epochs) as advance:
-        for epoch in range(1, recipe.epochs + 1):
-            batches = np.stack(
-                [taught.exposures.epoch(allowed[run], recipe, orders[run]) for run in going], axis=1
-            )
-            now, moment, losses = rows[going], squares[going], []
-            for batch in batches:
-                loss, gradient = getattr(taught, recipe.loss)(now, batch)
-                step += 1
-                moment = _BETA * moment + (1 - _BETA) * gradient**2
-                now = now - rates[going] * gradient / ((moment / (1 - _BETA**step)).sqrt() + _EPSILON)
-                now = space.rescaled(now) if recipe.reset_length else now
-                losses.append(loss.numpy())
-            rows[going], squares[going] = now, moment
-            scores = (
-                getattr(held_out, recipe.stopping)(now, judged[going])
-                if held_out
-                else np.full(len(going), np.nan)
-            )
-            better = going[scores < lowest[going] - recipe.tolerance] if held_out else going
-            best[better], best_epoch[better] = rows[better], epoch
-            lowest[better] = scores[np.isin(going, better)]
-            records += [
-                (run, *runs[run], epoch, *values)
-                for run, *values in zip(going.tolist(), np.mean(losses, 0), scores)
-            ]
-            going = going[epoch - best_epoch[going] < recipe.patience]
-            advance(1)
-            if not len(going):
-                break
-    history = pd.DataFrame(sorted(records), columns=["run", "seed", "rate", "epoch", "loss", "development"])
-    history["kept"] = history["epoch"] == best_epoch[history.pop("run")]
-    return Trained(best, history)
+        found = minimise(
+            evaluate,
+            np.zeros((len(seeds), starts[0].numel())),
+            recipe.tolerance * weights.sum(1),
+            recipe.epochs,
+        )
+    rows = rows_at(np.arange(len(seeds)), np.stack([each.point for each in found]))
+    errors = np.full(len(seeds), np.nan) if shuffled else _held_out_errors(taught, held_out, rows, sets)
+    records = [
+        (seed, np.nan, epoch, value / count, error if last else np.nan, last, each.converged)
+        for seed, each, count, error in zip(seeds, found, weights.sum(1), errors)
+        for epoch, value in enumerate(each.values, 1)
+        for last in [epoch == len(each.values)]
+    ]
+    columns = ["seed", "rate", "epoch", "loss", "development", "kept", "converged"]
+    return Trained(rows, pd.DataFrame(records, columns=columns))
 
 
-def sweep(taught: Objectives, held_out: Objectives, recipe: Recipe) -> pd.DataFrame:
-    """For each learning rate and seed, the mean loss and criterion from the kept epoch on.
-
-    The kept epoch alone would favour a rate so high that training is erratic, and now and then lucky.
-    """
-    runs = [(seed, rate) for rate in recipe.rates for seed in range(recipe.sweep_seeds)]
-    history = train(taught, held_out, recipe, runs).history
-    settled = history[history.groupby(["rate", "seed"])["kept"].cummax()].groupby(
-        ["rate", "seed"], as_index=False
-    )
-    return settled.agg(epoch=("epoch", "first"), loss=("loss", "mean"), development=("development", "mean"))
-
-
-def best_rate(swept: pd.DataFrame) -> float:
-    """The lowest learning rate that does as well as any, since it moves the words least."""
-    return good_rates(swept)[0]
+def train(
+    taught: Evidence,
+    held_out: Evidence | None,
+    seeds: Sequence[int],
+    shuffled: bool = False,
+    rate: float | None = None,
+) -> Trained:
+    """Train by the recipe of the evidence's space. `rate` is for Adam, if that recipe leaves it open."""
+    recipe = taught.space.recipe
+    if recipe.optimiser == "lbfgs":
+        trained = _most_probable(taught, held_out, seeds, shuffled)
+    else:
+        rate = recipe.rate or rate
+        assert rate
+        trained = adam.train(taught, held_out, [(seed, rate) for seed in seeds], shuffled)
+    # The last digits depend on the size of the batch, and a resumed run should give the same table.
+    return Trained(trained.rows, trained.history.round({"loss": 8, "development": 8}))

@@ -195,10 +195,14 @@ class Tokens:
             found.append(Encoded(text, tuple(result.ids), first, result.offsets[first:last]))
         return found
 
+    def of_words(self, words: Sequence[str]) -> list[list[int]]:
+        """Each word's ids as it stands after a space, or none if one is the unknown token."""
+        results = self._plain.encode_batch(["a " + word for word in words], add_special_tokens=False)
+        return [[] if self.unknown in result.ids[1:] else result.ids[1:] for result in results]
+
     def single(self, words: Sequence[str]) -> list[int | None]:
         """Each word's id as it stands after a space, or None if it is not one known token."""
-        results = self._plain.encode_batch(["a " + word for word in words], add_special_tokens=False)
-        return [r.ids[1] if len(r.ids) == 2 and r.ids[1] != self.unknown else None for r in results]
+        return [ids[0] if len(ids) == 1 else None for ids in self.of_words(words)]
 
     def pieces(self, ids: Sequence[int], names: Sequence[str] = ()) -> list[str]:
         """Tokens as the vocabulary spells them, with control characters made visible."""

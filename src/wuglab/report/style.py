@@ -20,6 +20,8 @@ _FIXED = {
     "real": "#000000",
     "language": "#0072b2",
     "vision": "#d55e00",
+    "context": "#009e73",
+    "readout": "#e69f00",
     "shuffled": "#cc79a7",
     "untrained": "#999999",
     "random": "#999999",

@@ -11,7 +11,7 @@ from wuglab.models.pictures import open_image
 from wuglab.stimuli.columns import Columns
 from wuglab.stimuli.files import read_bytes
 from wuglab.stimuli.tables import TABLES, read_table
-from wuglab.stimuli.text import word_in
+from wuglab.stimuli.text import words_in_exposure
 from wuglab.stimuli.validation import Strict, as_list
 
 Folders = Mapping[str, Path]
@@ -61,7 +61,7 @@ def read_sentences(path: Path, new_words: Sequence[str] = ()) -> list[str]:
     columns = Columns(read_table(path, [["sentence"]]))
     sentences = [text.strip() for text in columns.texts("sentence")]
     for row, sentence in enumerate(sentences if new_words else []):
-        word_in(sentence, new_words, columns.where(row))
+        words_in_exposure(sentence, new_words, columns.where(row))
     return sentences
 
 

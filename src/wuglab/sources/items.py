@@ -28,13 +28,15 @@ def sampled_words(by_slot: Mapping[str, Sequence[str]]) -> dict[str, Sequence[st
 @dataclass(frozen=True)
 class Roles:
     """What the regions are for in a contrast: the `slots` carry a feature, which has these `levels`, the
-    `target` agrees with it, and the `opposite` regions have the next level's form."""
+    `target` agrees with it, and the `opposite` regions have the next level's form. Where there are several
+    sets of new words, `word_set` is the one to test, or None for each in turn."""
 
     factor: str
     levels: tuple[str, ...]
     slots: tuple[str, ...]
     target: str
     opposite: tuple[str, ...] = ()
+    word_set: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +118,14 @@ def with_new_words(items: ItemSet, names: Sequence[str]) -> ItemSet:
     """A contrast with each level's new word in its slot."""
     roles = roles_of(items)
     (slot,) = roles.slots
-    words = items.conditions[roles.factor].map(dict(zip(roles.levels, names)))
+    table = np.array(names, dtype=object).reshape(-1, len(roles.levels))
+    turn = items.clusters["item"].to_numpy() % len(table)
+    sets = turn if roles.word_set is None else np.full_like(turn, roles.word_set)
+    words = table[sets, items.conditions[roles.factor].map(roles.levels.index).to_numpy()]
     spaces = items.texts[slot].str.extract(r"^(\s*)")[0]
     clusters = items.clusters.drop(columns=WORD + slot, errors="ignore")
+    if len(table) > 1:
+        clusters["new_words"] = ["/".join(own) for own in table[sets]]
     return replace(items, texts=items.texts.assign(**{slot: spaces + words}), clusters=clusters)
 
 

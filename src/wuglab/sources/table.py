@@ -27,7 +27,7 @@ class TableContent(Strict):
     images: list[ImageFile | None] = []
 
 
-def _labels(columns: Columns, name: str) -> list[str]:
+def factor_labels(columns: Columns, name: str) -> list[str]:
     """Names that differ only in case or spacing may be one name mistyped, or two, so they are refused."""
     cells, seen = [normalize("NFC", cell.strip()) for cell in columns.labels(name)], dict[str, str]()
     for row, cell in enumerate(cells):
@@ -73,7 +73,7 @@ def _content_of(
     texts = {name: columns.texts(name, may_be_empty=True) for name in regions}
     for row in (row for row, parts in enumerate(zip(*texts.values())) if not "".join(parts).strip()):
         raise WuglabError(f"{columns.where(row)}: every region is empty. Fill one in, or delete the row.")
-    labels = {name: _labels(columns, name) for name in named}
+    labels = {name: factor_labels(columns, name) for name in named}
     if item:
         _require_one_row_each(columns, pd.DataFrame(labels), item, factors)
     labels |= {name: [cell.strip() for cell in columns.labels(name)] for name in clusters}

@@ -62,8 +62,8 @@ class Templates(StimulusSource):
 
     @model_validator(mode="after")
     def _fillable(self) -> Self:
-        first = self.templates[0].factors
         for number, template in enumerate(self.templates, 1):
+            first = self.templates[0].factors
             for slot in slots_of(template.text):
                 if not self.lexicon.get(list_of(slot, self.lexicon)):
                     raise ValueError(
@@ -82,12 +82,17 @@ class Templates(StimulusSource):
                     )
         return self
 
+    @property
+    def cells(self) -> list[dict[str, Any]]:
+        """The factors of each template."""
+        return [template.factors for template in self.templates]
+
     def template_levels(self) -> dict[str, list[Any]]:
         """The factors whose levels are templates. With no keys to tell several apart, they are numbered."""
-        if not self.templates[0].factors and len(self.templates) > 1:
-            return {"template": list(range(len(self.templates)))}
-        names = self.templates[0].factors
-        return {name: list(dict.fromkeys(t.factors[name] for t in self.templates)) for name in names}
+        cells = self.cells
+        if not cells[0] and len(cells) > 1:
+            return {"template": list(range(len(cells)))}
+        return {name: list(dict.fromkeys(cell[name] for cell in cells)) for name in cells[0]}
 
     def _pieces(self, template: Template) -> dict[str, str]:
         """The template's regions by name."""

@@ -175,3 +175,14 @@ def interval(
         found = share(values, labels, level) if shares else clustered(values, labels).interval(level)
         rows.append([*key.values(), *found, int((~np.isnan(as_numbers(values, value))).sum())])
     return pd.DataFrame(rows, columns=[*keys, *(free_name(keys, n) for n in ("mean", "low", "high", "n"))])
+
+
+def resampled_low(values: Any, drawn: int, pool: int) -> float:
+    """A one-sided 95% lower bound for a mean over random draws from one pool, which covers the sampling of
+    the pool too. It is the corrected resampled t of Nadeau and Bengio (2003), for a statistic of what is
+    drawn."""
+    values = np.asarray(values, dtype=float)
+    if len(values) < 2:
+        return np.nan
+    error = values.std(ddof=1) * np.sqrt(1 / len(values) + drawn / (pool - drawn))
+    return float(values.mean() - special.stdtrit(len(values) - 1, 0.95) * error)

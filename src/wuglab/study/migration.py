@@ -47,7 +47,8 @@ def current_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def current_tables(manifest: Mapping[str, Any], tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """A contrast's items had only their template's number: not its factors, and not their words."""
+    """A contrast's items had only their template's number: not its factors, and not their words. Nor
+    did its training say whether it had converged."""
     if manifest["format"] > 1 or manifest["study"]["kind"] != "contrast":
         return tables
     factors = (
@@ -57,7 +58,16 @@ def current_tables(manifest: Mapping[str, Any], tables: dict[str, pd.DataFrame])
         .reset_index()
     )
     by_item = {name: table for name, table in tables.items() if name.endswith("_by_item")}
-    return tables | {name: table.merge(factors).assign(words_unknown=True) for name, table in by_item.items()}
+    tables = tables | {name: t.merge(factors).assign(words_unknown=True) for name, t in by_item.items()}
+    if "loss" in tables:
+        history, runs = tables["loss"], [tables["loss"][key] for key in ("model", "condition", "seed")]
+        last, kept = (
+            e.groupby(runs).transform("max") for e in (history["epoch"], history["epoch"] * history["kept"])
+        )
+        tables["loss"] = history.assign(
+            converged=last - kept >= manifest["study"].get("learning", {}).get("patience", 5)
+        )
+    return tables
 
 
 def keep_a_copy(folder: RunFolder, manifest: Mapping[str, Any]) -> None:

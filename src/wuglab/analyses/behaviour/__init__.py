@@ -1,13 +1,14 @@
 """Whether a contrast's target agrees with real words and with new ones, on minimal pairs."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 from pydantic import Field
 
 from wuglab.analyses.base import Analysis, Context, Tables
-from wuglab.analyses.learning import words_by_seed
+from wuglab.analyses.learning import Learning, words_by_seed
 from wuglab.analyses.scores import SHARD_ROWS
 from wuglab.findings import Finding
 from wuglab.jobs import Cost, Job
@@ -15,6 +16,7 @@ from wuglab.report.page import Section
 from wuglab.sources.base import StimulusSource
 from wuglab.sources.contrast import Contrast
 from wuglab.sources.items import ItemSet, roles_of
+from wuglab.stimuli.validation import Several
 
 
 def words_after_slot(items: ItemSet) -> int:
@@ -24,44 +26,62 @@ def words_after_slot(items: ItemSet) -> int:
     return max(1, len("".join(later).split()))
 
 
+def hands(context: Context, seed: int) -> Iterator[tuple[dict[str, Any], float]]:
+    """A seed's items, as the settings of each job that tests them, with the tokens that one condition takes.
+
+    Each seed is dealt the next items of each pool, or the whole of a smaller pool.
+    """
+    stimuli, sets = context.stimuli, context.item_sets()
+    count, levels = min(stimuli.items, stimuli.pool), len(stimuli.contrast.levels)
+    lengths = context.once("lengths", lambda: [words_after_slot(items) for items in sets])
+    dealt = [
+        range(size) if size <= count else range(seed * count % size, seed * count % size + count)
+        for size in (len(items) // levels for items in sets)
+    ]
+    target_only = context.model.kind == "masked" and bool(stimuli.cues)
+    for start in range(0, max(map(len, dealt)), SHARD_ROWS):
+        numbers = [hand[start : start + SHARD_ROWS] for hand in dealt]
+        tokens = levels * (levels - 1) * sum(len(own) * length for own, length in zip(numbers, lengths))
+        yield {"sets": sets, "numbers": numbers, "target_only": target_only}, tokens
+
+
 class Behaviour(Analysis):
     """Gives the tables `margins_by_item`, `accuracy` and `accuracy_summary`.
 
     Attributes:
+        baselines: Conditions with no training. `context` puts a seed's sentences before each item, and
+            `readout` makes the words from the mean state at their places.
         smallest: The least gain over chance in swap accuracy that is worth having.
     """
 
+    baselines: Several[Literal["context", "readout"]] = ["context", "readout"]
     smallest: float = Field(default=0.1, gt=0, lt=0.5)
 
+    version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
     reporting: ClassVar[tuple[str, ...]] = ("smallest",)
     columns: ClassVar[tuple[str, ...]] = tuple(
         """condition seed margin_first margin_second accuracy swap_accuracy n_items mean low high n measure
-        cell sentence_good sentence_bad words_unknown""".split()
+        cell sentence_good sentence_bad words_unknown new_words""".split()
     )
 
     def jobs(self, context: Context) -> Iterator[Job]:
-        from wuglab.analyses.behaviour.jobs import test_behaviour
+        from wuglab.analyses.behaviour.jobs import test_behaviour, test_in_context
 
-        stimuli, sets = context.stimuli, context.item_sets()
-        count, levels = min(stimuli.items, stimuli.pool), len(stimuli.contrast.levels)
-        sizes, lengths = [len(items) // levels for items in sets], [words_after_slot(items) for items in sets]
+        stimuli, read_out = context.stimuli, []
+        if stimuli.cues and "readout" in self.baselines:
+            read_out = Learning.of(context).plan(context, stimuli.control_cue).reading_out()
+        yield from read_out
         for seed, learned in enumerate(words_by_seed(context)):
-            # Each seed is dealt the next `count` items of each pool, or the whole of a smaller pool.
-            hands = [
-                range(size) if size <= count else range(seed * count % size, seed * count % size + count)
-                for size in sizes
-            ]
-            for start in range(0, max(map(len, hands)), SHARD_ROWS):
-                numbers = [hand[start : start + SHARD_ROWS] for hand in hands]
-                tokens = (
-                    levels * (levels - 1) * sum(len(own) * length for own, length in zip(numbers, lengths))
+            tests: list[tuple[Callable[..., Any], dict[str, Job], int]] = [(test_behaviour, {}, 1)]
+            if words := learned | ({"readout": read_out[seed]} if read_out else {}):
+                tests.append((test_behaviour, words, len(words)))
+            if "language" in learned and "context" in self.baselines:
+                tests.append((test_in_context, {key: learned[key] for key in ("language", "untrained")}, 2))
+            for (given, tokens), (function, needs, times) in product(hands(context, seed), tests):
+                yield self.job(
+                    context, function, given, needs=needs, labels={"seed": seed}, cost=Cost(tokens * times)
                 )
-                for needs in [{}, learned] if learned else [{}]:
-                    given, cost = {"sets": sets, "numbers": numbers}, Cost(tokens * max(len(needs), 1))
-                    yield self.job(
-                        context, test_behaviour, given, needs=needs, labels={"seed": seed}, cost=cost
-                    )
 
     def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
         from wuglab.analyses.behaviour.inference import summarise

@@ -8,7 +8,7 @@ import pandas as pd
 from wuglab.analyses.base import Tables
 from wuglab.analyses.estimates import above, difference, enough_clusters, estimate, estimates, words_known
 from wuglab.analyses.learning import CONDITIONS
-from wuglab.analyses.learning.inference import training_checks
+from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.sources.contrast import CUES
 from wuglab.stats.intervals import Interval
@@ -16,6 +16,7 @@ from wuglab.wording import bounded, listed
 
 MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
 CHANCE = 0.5
+_OF_REAL = 0.2
 _FEWEST_SEEDS = 5  # with fewer, no accuracy is reliably above chance, since a seed may be right as a whole
 
 
@@ -30,21 +31,22 @@ def _won(margins: pd.Series) -> pd.Series:
     return (np.sign(margins) + 1) / 2
 
 
-def _scored(tables: Tables) -> pd.DataFrame:
-    items = by_condition(tables["margins_by_item"])
+def scored(tables: Tables, name: str = "margins_by_item") -> pd.DataFrame:
+    """A table of margins, with each item's two accuracies."""
+    items = by_condition(tables[name])
     first, second = items["margin_first"], items["margin_second"]
     return items.assign(accuracy=(_won(first) + _won(second)) / 2, swap_accuracy=_won(first + second))
 
 
 def swap_accuracy(tables: Tables, model: str, condition: str) -> Interval:
     """Missing if the run did not test it."""
-    items = _scored(tables) if "margins_by_item" in tables else pd.DataFrame(columns=["model", "condition"])
+    items = scored(tables) if "margins_by_item" in tables else pd.DataFrame(columns=["model", "condition"])
     rows = items[(items["model"] == model) & (items["condition"] == condition)]
     return estimate(rows, "swap_accuracy", shares=True) if len(rows) else NO_ESTIMATE
 
 
 def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
-    items, factors = _scored(tables), tables.stimuli.cell_factors
+    items, factors = scored(tables), tables.stimuli.cell_factors
     by_seed = items.groupby(["model", "condition", "seed", *factors], sort=False, as_index=False)
     keys = ["model", "condition", *factors]
     summaries = [estimates(items, measure, keys, shares=True).assign(measure=measure) for measure in MEASURES]
@@ -56,9 +58,22 @@ def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
     }
 
 
+def _size_check(new: pd.DataFrame, real: pd.DataFrame) -> Check:
+    """An accuracy counts the least margin as a win, and any difference between exposures leaves some."""
+    mine, theirs = ((rows["margin_first"] + rows["margin_second"]).mean() / 2 for rows in (new, real))
+    return Check(
+        "size",
+        bool(mine >= _OF_REAL * theirs),
+        "the preference is slight beside that of real words",
+        f"The mean margin is {mine:.2f} nats, and {theirs:.2f} with real words",
+        "yes",
+    )
+
+
 def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
     feature = tables.stimuli.contrast
-    for model, items in _scored(tables).groupby("model", sort=False):
+    target = feature.target or "sentence"
+    for model, items in scored(tables).groupby("model", sort=False):
         rows = dict(list(items.groupby("condition", sort=False)))
         swap = {name: estimate(part, "swap_accuracy", shares=True) for name, part in rows.items()}
         common = {
@@ -79,7 +94,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
         )
         cues = [cue for cue in CUES if cue in rows]
         for cue in cues:
-            control = "shuffled" if cue == cues[-1] else "untrained"
+            control = "shuffled" if cue == tables.stimuli.control_cue else "untrained"
             gain = difference(rows[cue], rows[control], "swap_accuracy")
             always = rows[cue]["swap_accuracy"].min() > rows[control]["swap_accuracy"].max()
             checks = [
@@ -104,6 +119,8 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
                     f"The gain over {control} words is {bounded(gain)}",
                     "no",
                 ),
+                other_exposures(tables, cue, rows[cue].groupby("seed")["swap_accuracy"].mean(), CHANCE),
+                _size_check(rows[cue], rows["real"]),
                 *training_checks(tables, str(model), cue),
                 enough_clusters(rows[cue], _FEWEST_SEEDS),
                 *words_known(items),
@@ -119,9 +136,9 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             )
         yield Finding(
             key="real_words",
-            question=f"Does the {feature.target} follow the {feature.name} of a real {feature.slot}?",
-            yes=f"The {feature.target} follows the {feature.name} of real words",
-            no=f"The {feature.target} does not follow the {feature.name} of real words",
+            question=f"Does the {target} follow the {feature.name} of a real {feature.slot}?",
+            yes=f"The {target} follows the {feature.name} of real words",
+            no=f"The {target} does not follow the {feature.name} of real words",
             estimate=swap["real"],
             checks=[enough_clusters(rows["real"]), *words_known(rows["real"], feature.slot)],
             **common,

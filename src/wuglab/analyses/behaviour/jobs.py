@@ -2,31 +2,81 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from wuglab.analyses.learning.words import by_condition
+from wuglab.analyses.learning.words import by_condition, words_in
 from wuglab.engine.model import Model
 from wuglab.scoring.pairs import pairs
-from wuglab.sources.contrast import minimal_pairs
-from wuglab.sources.items import ItemSet, item_keys, level_pairs, take_items, with_new_words
+from wuglab.scoring.score import score
+from wuglab.sources.contrast import minimal_pairs, with_wrong_targets
+from wuglab.sources.items import ItemSet, item_keys, level_pairs, roles_of, take_items, with_new_words
+from wuglab.stimuli.text import join
 from wuglab.store.results import Result
+from wuglab.store.values import Words
 
 
-def test_behaviour(
-    model: Model, sets: Sequence[ItemSet], numbers: Sequence[range], **learned: Result
-) -> Result:
-    """Some items of each set, in each two levels: with real words, or one seed's words in each condition."""
-    words, conditions = by_condition(learned), list(learned) or ["real"]
+def _around_target(items: ItemSet, context: str) -> pd.DataFrame:
+    place = list(items.texts).index(roles_of(items).target)
+    rows = [
+        ("".join(row[:place]), row[place], "".join(row[place + 1 :]))
+        for row in items.texts.to_numpy().tolist()
+    ]
+    table = pd.DataFrame(rows, columns=["prefix", "continuation", "suffix"])
+    return table.assign(prefix=f"{context} " + table["prefix"]) if context else table
+
+
+def margins_by_item(
+    model: Model,
+    sets: Sequence[ItemSet],
+    numbers: Sequence[range],
+    target_only: bool,
+    words: Words | None,
+    conditions: Sequence[str],
+    context: str = "",
+) -> pd.DataFrame:
+    """Some items of each set, in each two levels, under each condition's words and after any `context`.
+
+    With `target_only`, which is for masked models, just the target is masked and scored.
+    """
     chosen = [take_items(items, own) for items, own in zip(sets, numbers) if own]
     tested = [
         pair
         for items in chosen
         for pair in level_pairs(with_new_words(items, words.names) if words else items)
     ]
-    table = pd.concat(map(minimal_pairs, tested), ignore_index=True)
-    found = pairs(model, table, words=words, chat=sets[0].chat, margin_only=True)
-    first, second = (
-        found["margin"].to_numpy().reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
-    )
+    if target_only:
+        table = pd.concat([_around_target(i, context) for i in (*tested, *map(with_wrong_targets, tested))])
+        found = score(model, table, words=words, separator="", columns={"suffix": "suffix"})
+        margins = np.subtract(*found["logprob"].to_numpy().reshape(2, -1))
+    else:
+        table = pd.concat(map(minimal_pairs, tested), ignore_index=True)
+        table = table.assign(prefix=context) if context else table
+        margins = pairs(model, table, words=words, chat=sets[0].chat, margin_only=True)["margin"].to_numpy()
+    first, second = margins.reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
     keys = pd.DataFrame({"condition": conditions}).merge(pd.concat(map(item_keys, tested)), how="cross")
-    return {"margins_by_item": keys.assign(margin_first=first, margin_second=second)}
+    return keys.assign(margin_first=first, margin_second=second)
+
+
+def test_behaviour(
+    model: Model, sets: Sequence[ItemSet], numbers: Sequence[range], target_only: bool, **learned: Result
+) -> Result:
+    """With real words, or with one seed's words in each condition."""
+    words, conditions = by_condition(learned), list(learned) or ["real"]
+    return {"margins_by_item": margins_by_item(model, sets, numbers, target_only, words, conditions)}
+
+
+def test_in_context(
+    model: Model,
+    sets: Sequence[ItemSet],
+    numbers: Sequence[range],
+    target_only: bool,
+    language: Result,
+    untrained: Result,
+) -> Result:
+    """With one seed's untrained words, after the sentences that it drew, in a random order."""
+    words = words_in(untrained)
+    context = join(language["training_sets"]["sentence"].sample(frac=1, random_state=words.seeds[0]))[0]
+    return {
+        "margins_by_item": margins_by_item(model, sets, numbers, target_only, words, ["context"], context)
+    }

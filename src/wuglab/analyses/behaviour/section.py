@@ -6,7 +6,14 @@ from wuglab.analyses.base import Tables
 from wuglab.analyses.behaviour.inference import CHANCE, MEASURES
 from wuglab.report.page import Figure, Section, Table, axis_name, spread, with_cells
 from wuglab.report.style import in_order, means_with_intervals, panels
+from wuglab.sources.contrast import CUES
 from wuglab.wording import listed
+
+_BASELINES = {
+    "context": " The baseline 'context' has untrained words, with a seed's sentences put before each item.",
+    "readout": " The baseline 'readout' has words made with no training, from the mean state at each word's "
+    "place in its {cue}.",
+}
 
 
 def section(tables: Tables) -> Section:
@@ -17,7 +24,7 @@ def section(tables: Tables) -> Section:
     )
     shown = with_cells(summary, factors).assign(measure=summary["measure"].map(MEASURES))
     plot = means_with_intervals(
-        in_order(shown, "cell", "condition", "measure"), "cell", "condition", CHANCE, 0.35
+        in_order(shown, "cell", "condition", "measure"), "cell", "condition", CHANCE, 0.45
     )
     plot += [
         p9.labs(x=axis_name(factors), y="Share of items"),
@@ -34,6 +41,8 @@ def section(tables: Tables) -> Section:
             f" With any {listed(feature.opposite)}, a word that has no {feature.name} of its own is "
             f"expected below 0.50, since the {feature.target} then follows the {listed(feature.opposite)}."
         )
+    for condition in (name for name in _BASELINES if name in set(summary["condition"])):
+        explanation += _BASELINES[condition].format(cue=CUES[tables.stimuli.control_cue])
     caption = "Accuracy by condition, with 95% intervals. The dashed line is at one half."
     table = Table(
         spread(shown, ["model", "measure", "condition"], "cell"),

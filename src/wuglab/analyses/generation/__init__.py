@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from wuglab.analyses.base import Analysis, Context, Tables
 from wuglab.analyses.learning import require_new_words, words_by_seed
+from wuglab.errors import WuglabError
 from wuglab.jobs import Cost, Job
 from wuglab.report.page import Section, Table
 from wuglab.sources.base import StimulusSource, chat_for
@@ -23,6 +24,10 @@ class Generation(Analysis):
         from wuglab.analyses.generation.jobs import generate_text
 
         stimuli = context.stimuli
+        if stimuli.words.prompts and context.model.kind == "masked":
+            raise WuglabError(
+                f"{context.model.name} cannot continue a text. Take 'generation' out of 'analyses'."
+            )
         if stimuli.words.prompts:
             given = {"prompts": stimuli.words.prompts, "chat": chat_for(context.tokens, stimuli.chat)}
             cued = {cue: words_by_seed(context)[0][cue] for cue in sorted(stimuli.cues)}
@@ -31,8 +36,5 @@ class Generation(Analysis):
     def section(self, tables: Tables) -> Section | None:
         if "generations" not in tables:
             return None
-        caption = (
-            "Greedy continuations with the first seed's words. None was picked or left out. A loss on the "
-            "word alone never shows where it does not belong, so the model tends to repeat it."
-        )
+        caption = "Greedy continuations with the first seed's words. None was picked or left out."
         return Section("Generation", [Table(tables["generations"], caption)])

@@ -2,10 +2,13 @@
 
 import math
 
+import pandas as pd
+
 from wuglab.analyses.base import Tables
 from wuglab.analyses.learning import Learning
 from wuglab.findings import Check
 from wuglab.learning.recipe import good_rates
+from wuglab.stats.intervals import resampled_low
 from wuglab.wording import listed
 
 _MOST_CAPPED, _OF_CHANCE = 0.1, 0.9
@@ -14,34 +17,39 @@ _MOST_CAPPED, _OF_CHANCE = 0.1, 0.9
 def training_checks(tables: Tables, model: str, cue: str) -> list[Check]:
     learning = Learning.of(tables)
     history = tables["loss"][(tables["loss"]["model"] == model) & (tables["loss"]["condition"] == cue)]
-    kept, last = history[history["kept"]].set_index("seed")["epoch"], history.groupby("seed")["epoch"].max()
-    capped = (last - kept < learning.patience).sum()
+    kept = history[history["kept"]]
+    capped = (~kept["converged"].astype(bool)).sum()
     checks = [
         Check(
             "converged",
-            capped <= _MOST_CAPPED * len(last),
+            capped <= _MOST_CAPPED * len(kept),
             "training was stopped by the cap on epochs before it had converged",
-            f"{capped} of {len(last)} seeds stopped at the cap of "
-            f"{last.max() if capped else learning.epochs} epochs"
-            + ". Raise learning.epochs, or use the recipe 'converged'."
+            f"{capped} of {len(kept)} seeds stopped at the cap of "
+            f"{history['epoch'].max() if capped else learning.epochs} epochs"
+            + ". Raise learning.epochs."
             * bool(capped),
         )
     ]
-    error = history["development"][history["kept"]].mean()
-    chance = math.log(len(tables.stimuli.words.names)) if learning.stopping == "choice" else 0.5
+    error, by_log_loss = (
+        kept["development"].mean(),
+        learning.optimiser == "adam" and learning.stopping == "choice",
+    )
+    chance = math.log(len(tables.stimuli.words.names)) if by_log_loss else 0.5
     checks.append(
         Check(
             "exposures_learned",
             error < _OF_CHANCE * chance,
-            "training could not tell the words apart even in exposures like those that it was given",
-            f"The error on held-out exposures is {error:.2f}, where chance is {chance:.2f}",
+            "training is not shown to tell the words apart even in exposures like those that it was given",
+            "No exposures were held out"
+            if math.isnan(error)
+            else f"The error on held-out exposures is {error:.2f}, where chance is {chance:.2f}",
             "no",
         )
     )
     swept = (
         tables["sweep"].merge(history[["model", "condition"]].head(1)) if "sweep" in tables else history[:0]
     )
-    if learning.rate is None and swept["rate"].nunique() > 2:
+    if learning.sweeps and swept["rate"].nunique() > 2:
         lowest, highest, good = swept["rate"].min(), swept["rate"].max(), good_rates(swept)
         checks.append(
             Check(
@@ -53,3 +61,23 @@ def training_checks(tables: Tables, model: str, cue: str) -> list[Check]:
             )
         )
     return checks
+
+
+def other_exposures(tables: Tables, cue: str, by_seed: pd.Series, null: float) -> Check:
+    """Whether an effect, measured for each seed, would hold with a new pool of exposures. More seeds on the
+    same pool would make any accident of that pool look reliable."""
+    pool = tables.stimuli.fewest_exposures(cue)
+    drawn = Learning.of(tables).drawn_from(pool)
+    if drawn == pool:
+        failure = "every seed was taught the same exposures, so the effect may be an accident of those"
+        return Check(
+            "other_exposures", False, failure, "Let each seed draw some: see learning.exposures.", "yes"
+        )
+    low = resampled_low(by_seed, drawn, pool)
+    return Check(
+        "other_exposures",
+        bool(low > null),
+        "the effect varies so much with the exposures drawn that others might not give it",
+        f"Each seed drew {drawn} of {pool} exposures. Over such pools, the lower bound is {low:.2f}",
+        "yes",
+    )

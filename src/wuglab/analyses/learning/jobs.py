@@ -8,12 +8,15 @@ import pandas as pd
 from PIL import Image
 
 from wuglab.engine.model import Model
-from wuglab.learning.exposures import Exposures, cache_states, encode_exposures
-from wuglab.learning.objectives import Objectives
+from wuglab.learning.adam import best_rate
+from wuglab.learning.adam import sweep as sweep_runs
+from wuglab.learning.background import background_states
+from wuglab.learning.exposures import Exposures, encode_exposures
+from wuglab.learning.objectives import Evidence
+from wuglab.learning.places import Places
 from wuglab.learning.recipe import Recipe
 from wuglab.learning.space import Space
-from wuglab.learning.training import best_rate, train
-from wuglab.learning.training import sweep as sweep_runs
+from wuglab.learning.training import train
 from wuglab.models.frames import Frame
 from wuglab.models.pictures import open_image
 from wuglab.sources.contrast.parts import PictureSet
@@ -24,9 +27,10 @@ from wuglab.store.results import Result
 
 @dataclass(frozen=True)
 class ExposureSet:
-    """Sentences; or for each word its captions, and the numbers of the pictures that it is shown."""
+    """Sentences; or for each word its captions, and for each level the numbers of its pictures."""
 
     names: tuple[str, ...]
+    levels: int
     chat: str | None
     sentences: Sequence[str] = ()
     captions: Sequence[Sequence[str]] = ()
@@ -41,36 +45,48 @@ class ExposureSet:
             for source, numbers in self.pictures
         ]
 
+    @property
+    def size(self) -> int:
+        return len(self.sentences) or sum(len(numbers) for _, numbers in self.pictures)
+
     def encode(self, model: Model) -> Exposures:
-        if not self.pictures:
-            return encode_exposures(model, list(self.sentences), self.names, self.chat)
-        captions = [caption for own in self.captions for caption in own]
-        rows = [
-            (c, image, level) for level, own in enumerate(self.images()) for image in own for c in captions
-        ]
-        table = pd.DataFrame(rows, columns=["sentence", "image", "level"])
-        return encode_exposures(model, table, self.names, self.chat, table["level"].tolist())
+        table = pd.DataFrame({"sentence": self.sentences})
+        if images := self.images():
+            rows = [
+                (caption, image)
+                for word, own in enumerate(self.captions)
+                for image in images[word % self.levels]
+                for caption in own
+            ]
+            table = pd.DataFrame(rows, columns=["sentence", "image"])
+        return encode_exposures(model, table, self.names, self.chat, self.levels)
+
+
+def _space(
+    model: Model, names: Sequence[str], anchors: Sequence[str], recipe: Recipe, background: Result | None
+) -> Space:
+    given = (lambda: background["_background"]) if background else None
+    return Space(model, names, [entry_of(entry) for entry in anchors], recipe, given)
 
 
 @dataclass(frozen=True)
 class Training:
-    """All that one cue's training depends on, but for the seed and the rate."""
+    """All that one cue's training depends on, but for the seed."""
 
     taught: ExposureSet
     held_out: ExposureSet
     anchors: Sequence[str]
     recipe: Recipe
 
-    def objectives(self, model: Model, states: Result) -> tuple[Objectives, Objectives]:
-        space = space_of(model, self.taught.names, self.anchors, self.recipe)
-        return (
-            Objectives(space, self.taught.encode(model), states["_taught"]),
-            Objectives(space, self.held_out.encode(model), states["_held_out"]),
-        )
-
-
-def space_of(model: Model, names: Sequence[str], anchors: Sequence[str], recipe: Recipe) -> Space:
-    return Space(model, names, [entry_of(entry) for entry in anchors], recipe.centred)
+    def evidence(
+        self, model: Model, states: Result, background: Result | None
+    ) -> tuple[Evidence, Evidence | None]:
+        space = _space(model, self.taught.names, self.anchors, self.recipe, background)
+        whole = self.recipe.scores_sentences(model.causal)
+        taught = Evidence(space, self.taught.encode(model), whole, states["_taught"])
+        if not self.held_out.size:
+            return taught, None
+        return taught, Evidence(space, self.held_out.encode(model), whole, states["_held_out"])
 
 
 def _contact_sheet(images: Sequence[Sequence[Image.Image]], across: int = 8, side: int = 150) -> bytes:
@@ -86,25 +102,35 @@ def _contact_sheet(images: Sequence[Sequence[Image.Image]], across: int = 8, sid
     return buffer.getvalue()
 
 
-def read_exposures(model: Model, taught: ExposureSet, held_out: ExposureSet) -> Result:
+def read_ordinary_text(model: Model, chat: str | None) -> Result:
+    return {"_background": background_states(model, chat)}
+
+
+def read_exposures(model: Model, taught: ExposureSet, held_out: ExposureSet, whole: bool) -> Result:
     texts = list(taught.sentences) or [caption for own in taught.captions for caption in own]
     frame = model.tokens.frame_text(Frame(chat=taught.chat), image=bool(taught.pictures))
-    facts = {
-        "frame": frame,
-        "taught": len(taught.sentences) or sum(len(numbers) for _, numbers in taught.pictures),
-        "held_out": len(held_out.sentences) or sum(len(numbers) for _, numbers in held_out.pictures),
-        "tied": model.tied,
-    }
-    return {
-        "_taught": cache_states(model, taught.encode(model)),
-        "_held_out": cache_states(model, held_out.encode(model)),
-        "exposures": pd.DataFrame({"sentence": texts}),
-        "lessons": pd.DataFrame([facts]),
-    } | ({"pictures": _contact_sheet(taught.images())} if taught.pictures else {})
+    facts = {"frame": frame, "taught": taught.size, "held_out": held_out.size, "tied": model.tied}
+    found: Result = {"exposures": pd.DataFrame({"sentence": texts}), "lessons": pd.DataFrame([facts])}
+    for name, given in (("_taught", taught), ("_held_out", held_out)):
+        if given.size:
+            exposures = given.encode(model)
+            found[name] = Places.of(model, exposures, whole).states(model, exposures)
+    return found | ({"pictures": _contact_sheet(taught.images())} if taught.pictures else {})
 
 
-def sweep_rates(model: Model, training: Training, states: Result) -> Result:
-    return {"sweep": sweep_runs(*training.objectives(model, states), training.recipe)}
+def sweep_rates(model: Model, training: Training, states: Result, background: Result | None = None) -> Result:
+    taught, held_out = training.evidence(model, states, background)
+    assert held_out
+    return {"sweep": sweep_runs(taught, held_out)}
+
+
+def _drawn(taught: Evidence, seed: int, shuffled: bool) -> pd.DataFrame:
+    """What a seed is taught. A `unit` numbers the sentence or picture in its pool."""
+    exposures, names = taught.exposures, taught.space.names
+    own = exposures.training_set(seed, taught.space.recipe, shuffled)
+    given = exposures.renamed(exposures.first_word, own.shift)
+    table = {"seed": seed, "unit": exposures.unit, "sentence": [text.text for text in exposures.texts]}
+    return pd.DataFrame(table | {"taught_to": [names[word] for word in given]})[own.taught]
 
 
 def learn_words(
@@ -113,24 +139,39 @@ def learn_words(
     condition: str,
     seeds: Sequence[int],
     states: Result,
+    background: Result | None = None,
     sweep: Result | None = None,
 ) -> list[Result]:
-    rate = best_rate(sweep["sweep"]) if sweep else training.recipe.rate
-    assert rate
-    taught, held_out = training.objectives(model, states)
-    trained = train(
-        taught, held_out, training.recipe, [(seed, rate) for seed in seeds], condition == "shuffled"
-    )
+    taught, held_out = training.evidence(model, states, background)
+    shuffled = condition == "shuffled"
+    trained = train(taught, held_out, seeds, shuffled, best_rate(sweep["sweep"]) if sweep else None)
     words = taught.space.words(trained.rows, seeds)
     return [
-        {f"words-{condition}": words.select(seed), "loss": trained.history[trained.history["seed"] == seed]}
+        {
+            f"words-{condition}": words.select(seed),
+            "loss": trained.history[trained.history["seed"] == seed],
+            "training_sets": _drawn(taught, seed, shuffled),
+        }
         for seed in seeds
     ]
 
 
-def start_words(
-    model: Model, names: Sequence[str], anchors: Sequence[str], recipe: Recipe, seeds: Sequence[int]
+def read_out_words(
+    model: Model, training: Training, seeds: Sequence[int], states: Result, background: Result | None = None
 ) -> list[Result]:
-    space = space_of(model, names, anchors, recipe)
-    words = space.words(space.start(seeds, recipe), seeds)
+    taught = training.evidence(model, states, background)[0]
+    words = taught.space.words(taught.read_out(seeds), seeds)
+    return [{"words-readout": words.select(seed)} for seed in seeds]
+
+
+def start_words(
+    model: Model,
+    names: Sequence[str],
+    anchors: Sequence[str],
+    recipe: Recipe,
+    seeds: Sequence[int],
+    background: Result | None = None,
+) -> list[Result]:
+    space = _space(model, names, anchors, recipe, background)
+    words = space.words(space.start(seeds), seeds)
     return [{"words-untrained": words.select(seed)} for seed in seeds]

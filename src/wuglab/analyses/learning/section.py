@@ -17,20 +17,32 @@ if TYPE_CHECKING:
 
 def _method(learning: "Learning", tables: Tables) -> list[Block]:
     stimuli = tables.stimuli
-    changes = listed(f"{key} = {value}" for key, value in learning.model_dump(exclude_defaults=True).items())
+    usual = type(learning)(optimiser=learning.optimiser).model_dump() | {"optimiser": "lbfgs"}
+    changes = listed(
+        f"{key} = {value}" for key, value in learning.model_dump().items() if value != usual[key]
+    )
     stopping = {
         "choice": "held-out exposures of the same cue, so that no test item and no other cue chooses "
         "anything",
         "pairs": "text pairs that reveal the contrast, so a cue from pictures is not purely visual",
     }
+    drawn = listed(
+        f"{learning.drawn_from(pool)} of a word's {pool} {'pictures' if cue == 'vision' else 'sentences'}"
+        for cue in sorted(stimuli.cues)
+        for pool in [stimuli.fewest_exposures(cue)]
+    )
     blocks: list[Block] = [
         f"Only the vectors of {listed(stimuli.words.names)} are trained, from each of {stimuli.seeds} "
-        "seeds. A seed starts at the same place in every condition. The epoch is chosen on "
-        f"{stopping[learning.stopping]}."
-        + f" These settings are not the defaults: {changes}."
-        * bool(changes),
+        f"seeds. A seed starts at the same place in every condition, and is taught {drawn}. "
+        + (
+            f"The epoch is chosen on {stopping[learning.stopping]}."
+            if learning.optimiser == "adam"
+            else "Training finds the most probable vectors, and no test item chooses anything."
+        )
+        + f" These settings are not the defaults: {changes}." * bool(changes),
         "There are three controls. 'real' is real words on the same items. 'untrained' is each seed's start. "
-        f"'shuffled' is trained like the {max(stimuli.cues)} cue, with each level's exposures shared evenly "
+        f"'shuffled' is trained like the {stimuli.control_cue} cue, with each level's exposures shared "
+        "evenly "
         "among the words.",
     ]
     if "pictures" in tables.images:
@@ -67,7 +79,9 @@ def section(learning: "Learning", tables: Tables) -> Section:
                 "sweep",
                 plot,
                 "The sweep of learning rates: the stopping criterion from each run's best epoch on, with 95% "
-                "intervals over seeds. Lower is better.",
+                "intervals over seeds. Lower is better."
+                + " It is of the recipe 'matched', and chose nothing here."
+                * (learning.optimiser != "adam"),
             )
         )
     curves = in_order(history, "condition")
@@ -95,5 +109,6 @@ def section(learning: "Learning", tables: Tables) -> Section:
         training_loss=("loss", "mean"),
         held_out_error=("development", "mean"),
     )
-    blocks.append(Table(chosen, "The rate used, and the state of training at the kept epoch."))
+    shown = chosen if learning.optimiser == "adam" else chosen.drop(columns="rate")
+    blocks.append(Table(shown, "The state of training at the kept epoch."))
     return Section("Learning", blocks)

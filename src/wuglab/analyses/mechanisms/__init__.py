@@ -84,6 +84,8 @@ class Mechanisms(Analysis):
 
     def check(self, stimuli: Contrast) -> None:
         slot, target = stimuli.contrast.slot, stimuli.contrast.target
+        if stimuli.test:
+            raise WuglabError("mechanisms need [[templates]], not a [test] table. Drop one or the other.")
         if slot not in stimuli.contrast.held_out:
             raise WuglabError(
                 f"mechanisms must be tested on other words than they are fitted on. Add '{slot}' to "

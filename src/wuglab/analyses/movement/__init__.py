@@ -6,7 +6,7 @@ from typing import ClassVar
 import pandas as pd
 
 from wuglab.analyses.base import Analysis, Context, Tables
-from wuglab.analyses.learning import require_new_words, require_single_tokens, words_by_seed
+from wuglab.analyses.learning import require_known_words, require_new_words, words_by_seed
 from wuglab.errors import WuglabError
 from wuglab.findings import Finding
 from wuglab.jobs import Job
@@ -21,6 +21,7 @@ _COLUMNS = """condition seed word movement movement_pca real_distance x y x_star
 class Movement(Analysis):
     """Gives the tables `movement`, `movement_summary` and `reference`."""
 
+    version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
 
     def check(self, stimuli: Contrast) -> None:
@@ -36,7 +37,7 @@ class Movement(Analysis):
 
         stimuli = context.stimuli
         reference, feature = stimuli.words.reference or stimuli.anchors, stimuli.contrast
-        require_single_tokens(context, reference, "words.reference")
+        require_known_words(context, reference, "words.reference")
         given = {"name": feature.name, "levels": feature.levels}
         yield (plane := self.job(context, map_real_words, {"reference": reference, **given}))
         for seed, learned in enumerate(words_by_seed(context)):

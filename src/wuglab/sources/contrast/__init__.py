@@ -1,6 +1,8 @@
 """A contrast: templates in which one slot has a feature and a target must agree with it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -10,12 +12,13 @@ from wuglab.errors import WuglabError
 from wuglab.report.page import Section
 from wuglab.sources.base import Example, chat_for
 from wuglab.sources.contrast.checks import check_exposures, check_lexicon, check_templates
-from wuglab.sources.contrast.parts import Feature, LanguageCue, NewWords, VisionCue
+from wuglab.sources.contrast.parts import Feature, LanguageCue, NewWords, PictureSet, VisionCue
 from wuglab.sources.contrast.recipes import RECIPES
 from wuglab.sources.contrast.section import stimulus_section
+from wuglab.sources.contrast.table import TestTable, read_test_table
 from wuglab.sources.files import Folders, image_files, nested, path_for, read_entries, read_sentences
 from wuglab.sources.items import ItemSet, Roles, level_pairs, roles_of, take_items, with_new_words
-from wuglab.sources.templates import MOST_ITEMS, Templates
+from wuglab.sources.templates import MOST_ITEMS, Template, Templates
 from wuglab.stimuli.templates import (
     Entry,
     Split,
@@ -27,7 +30,8 @@ from wuglab.stimuli.templates import (
     slots_of,
     split_of,
 )
-from wuglab.stimuli.validation import Several
+from wuglab.stimuli.text import words_in_exposure
+from wuglab.stimuli.validation import Several, as_list
 
 if TYPE_CHECKING:
     from wuglab.models.tokens import Tokens
@@ -36,11 +40,16 @@ CUES = {"language": "text", "vision": "pictures"}
 """What new words may be taught by, and its name in a sentence."""
 
 
-def minimal_pairs(items: ItemSet) -> pd.DataFrame:
-    """Each sentence of a two-level contrast, and the same with the other level's target."""
+def with_wrong_targets(items: ItemSet) -> ItemSet:
+    """A two-level contrast in which each sentence has the other level's target."""
     target = roles_of(items).target
-    wrong = items.texts.assign(**{target: items.texts[target].to_numpy()[items.texts.index ^ 1]})
-    sentences = {"sentence_good": items.texts, "sentence_bad": wrong}
+    return replace(
+        items, texts=items.texts.assign(**{target: items.texts[target].to_numpy()[items.texts.index ^ 1]})
+    )
+
+
+def minimal_pairs(items: ItemSet) -> pd.DataFrame:
+    sentences = {"sentence_good": items.texts, "sentence_bad": with_wrong_targets(items).texts}
     return pd.DataFrame({name: list(map("".join, t.to_numpy().tolist())) for name, t in sentences.items()})
 
 
@@ -50,15 +59,17 @@ def _strings(value: Any) -> list[str]:
 
 class Contrast(Templates):
     """Each template has a `pool` of items, of which each of the `seeds` is tested on `items`. With `cues`,
-    each level has a new word, and exposures that teach it."""
+    each level has a new word, and exposures that teach it, and a `test` table may replace the templates."""
 
-    recipe: Literal["matched", "converged", "paper"] = "matched"
+    recipe: Literal["default", "matched", "paper"] = "default"
     seeds: int = Field(default=20, ge=1, le=10_000)
     cues: Several[Literal["language", "vision"]] = []
     chat: str = "Complete the sentence."
     pool: int = Field(default=700, ge=1, le=MOST_ITEMS)
     items: int = Field(default=700, ge=1)
     contrast: Feature
+    templates: list[Template] = []
+    test: TestTable | None = None
     words: NewWords | None = None
     language: LanguageCue | None = None
     vision: VisionCue | None = None
@@ -86,6 +97,9 @@ class Contrast(Templates):
             if isinstance(given := nested(data, table).get(key), str):
                 file = path_for(folders, f"{table}.{key}", given)
                 data[table][key] = read_sentences(file, names if table == "language" else ())
+        if isinstance(given := nested(data, "test").get("table"), str) and names and levels:
+            file, factors = path_for(folders, "test.table", given), as_list(data["test"].get("factors", []))
+            data["test"]["table"] = read_test_table(file, names, len(levels), list(map(str, factors)))
         for level in nested(data, "vision", "pictures"):
             if isinstance(given := nested(data, "vision", "pictures", level).get("folder"), str):
                 folder = path_for(folders, f"vision.pictures.{level}.folder", given)
@@ -115,7 +129,15 @@ class Contrast(Templates):
         return super().identity() | {"cues": sorted(self.cues)}
 
     def design(self) -> Any:
-        return self.contrast, self.templates
+        return self.contrast, self.templates, self.test
+
+    @property
+    def cells(self) -> list[dict[str, Any]]:
+        return (
+            [dict(zip(self.test.factors, part.levels)) for part in self.test.table]
+            if self.test
+            else super().cells
+        )
 
     @property
     def cell_factors(self) -> list[str]:
@@ -123,35 +145,41 @@ class Contrast(Templates):
         return [*(self.template_levels() or ["template"]), *["levels"] * (len(self.contrast.levels) > 2)]
 
     @property
+    def control_cue(self) -> str:
+        """The cue whose exposures the controls get: the pictures, if there are any."""
+        return max(self.cues)
+
+    @property
     def anchors(self) -> list[str]:
         assert self.words
         return self.words.anchors or self.lexicon[self.contrast.slot]
 
     def lists(self, split: Split, tokens: "Tokens | None" = None) -> dict[str, list[Entry]]:
-        """The word lists of a split, less the entries of several forms that the model splits into pieces."""
+        """The word lists of a split, less the entries of several forms that the model splits into pieces. If
+        that would empty a list, the model has few whole words of this language, and nothing is dropped."""
         lists = {}
         for name, given in self.lexicon.items():
             held_out = name in self.contrast.held_out
-            entries = [entry_of(e) for i, e in enumerate(given) if not held_out or split_of(i) == split]
-            if not entries:
+            lists[name] = [entry_of(e) for i, e in enumerate(given) if not held_out or split_of(i) == split]
+            if not lists[name]:
                 raise WuglabError(
                     f"'lexicon.{name}' has no entry left for {split} items. A held-out list needs at least 4."
                 )
-            if tokens and self.contrast.single_tokens:
-                words = [form for entry in entries if len(entry) > 1 for form in entry if " " not in form]
-                split_up = {word for word, token in zip(words, tokens.single(words)) if token is None}
-                entries = [entry for entry in entries if split_up.isdisjoint(entry)]
-            if not entries:
-                raise WuglabError(
-                    f"No {split} entry of 'lexicon.{name}' is one token in every form for this model. "
-                    "Add commoner words, or set contrast.single_tokens = false."
-                )
-            lists[name] = entries
-        return lists
+        if not tokens or not self.contrast.single_tokens:
+            return lists
+        entries = [entry for own in lists.values() for entry in own if len(entry) > 1]
+        words = [form for entry in entries for form in entry if " " not in form]
+        split_up = {word for word, token in zip(words, tokens.single(words)) if token is None}
+        kept = {
+            name: [e for e in own if len(e) == 1 or split_up.isdisjoint(e)] for name, own in lists.items()
+        }
+        return kept if all(kept.values()) else lists
 
     def item_sets(self, tokens: "Tokens | None", split: Split = "test", at_least: int = 0) -> list[ItemSet]:
         """The n-th item of every template has the same target."""
         feature, lists, found = self.contrast, self.lists(split, tokens), []
+        if self.test:
+            return self.test.item_sets(feature, lists[feature.slot], chat_for(tokens, self.chat))
 
         def form(slot: str, condition: Mapping[str, str]) -> int:
             return feature.levels.index(condition[feature.name]) + (list_of(slot, lists) in feature.opposite)
@@ -169,12 +197,36 @@ class Contrast(Templates):
             )
         return found
 
+    def exposure_counts(self, held_out: bool = False) -> list[int]:
+        """How many of the language cue's sentences hold each word."""
+        assert self.words
+        names = self.words.names
+        counts = Counter(
+            w for text in self.sentences(held_out) for w in set(words_in_exposure(text, names, ""))
+        )
+        return [counts[word] for word in range(len(names))]
+
     def sentences(self, held_out: bool) -> list[str]:
         """The language cue's exposures, with any slots filled."""
         assert self.language
         given = self.language.development if held_out else self.language.sentences
         lists = {name: [entry_of(entry) for entry in entries] for name, entries in self.lexicon.items()}
-        return expand(given, lists, self.language.development_size if held_out else len(given))
+        return given and expand(given, lists, self.language.development_size if held_out else len(given))
+
+    def pictures(self, held_out: bool) -> list[tuple[PictureSet, range]]:
+        """Each level's pictures, with the numbers of those that are taught or held out."""
+        assert self.vision
+        vision, found = self.vision, []
+        for source in (vision.pictures[level] for level in self.contrast.levels):
+            available = len(source.files) or 10**9
+            spare = min(vision.development_images, max(2, available // 4))
+            taught = min(vision.images, available - spare, vision.most_images or available)
+            found.append((source, range(available - spare, available) if held_out else range(taught)))
+        return found
+
+    def fewest_exposures(self, cue: str) -> int:
+        """The sentences or pictures of the word that has fewest."""
+        return min(self.exposure_counts() if cue == "language" else (len(n) for _, n in self.pictures(False)))
 
     def captions(self) -> list[list[str]]:
         """Each word's captions."""
@@ -205,12 +257,12 @@ class Contrast(Templates):
     def remarks(self, tokens: "Tokens") -> list[str]:
         whole, kept = self.lists("test"), self.lists("test", tokens)
         counts = ", ".join(f"{name} {len(kept[name])} of {len(whole[name])}" for name in whole)
-        return [f"Test words kept as single tokens: {counts}"]
+        return [f"Test words kept for this tokenizer: {counts}"]
 
     def examples(self) -> list[Example]:
         names, shown = self.words.names if self.words and self.cues else (), []
-        for template, items in zip(self.templates, self.model_copy(update={"pool": 3}).item_sets(None)):
-            label = ", ".join(f"{name} {value}" for name, value in template.factors.items()) or "test"
+        for cell, items in zip(self.cells, self.model_copy(update={"pool": 3}).item_sets(None)):
+            label = ", ".join(f"{name} {value}" for name, value in cell.items()) or "test"
             real, new = (
                 minimal_pairs(next(level_pairs(each)))
                 for each in (items, with_new_words(items, names) if names else items)

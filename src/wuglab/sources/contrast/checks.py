@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from wuglab.errors import suggest
 from wuglab.stimuli.templates import entry_of, list_of, slots_of
-from wuglab.stimuli.text import word_in
+from wuglab.stimuli.text import words_in_exposure
 from wuglab.store.digests import digest
 
 if TYPE_CHECKING:
@@ -14,12 +14,24 @@ if TYPE_CHECKING:
 
 def check_lexicon(stimuli: "Contrast") -> None:
     c, size = stimuli.contrast, len(stimuli.contrast.levels)
+    if bool(stimuli.templates) == bool(stimuli.test):
+        raise ValueError(
+            "a contrast is tested on [[templates]] or on a [test] table. "
+            "Give one; templates = [] drops those of a study that this extends."
+        )
+    if bool(stimuli.test) == bool(c.target) or (stimuli.test and (c.opposite or not stimuli.cues)):
+        raise ValueError(
+            "a [test] table compares new words in each of its sentences, so it needs 'cues', and no "
+            "'contrast.target' or 'contrast.opposite'."
+            if stimuli.test
+            else "the key 'contrast.target' is missing. Add it."
+        )
     if len(set(c.levels)) < size or c.slot == c.target or {c.slot, c.target} & set(c.opposite):
         raise ValueError(
             "[contrast] needs different levels, and a slot, a target and opposite lists that are not the "
             "same."
         )
-    for name in (c.slot, c.target, *c.opposite, *c.held_out):
+    for name in (c.slot, c.target or c.slot, *c.opposite, *c.held_out):
         if name not in stimuli.lexicon:
             raise ValueError(
                 f"[contrast] names the list '{name}', which [lexicon] lacks. {suggest(name, stimuli.lexicon)}"
@@ -49,7 +61,7 @@ def check_templates(stimuli: "Contrast") -> None:
         slots = slots_of(template.text)
         if slots.count(c.slot) != 1 or slots.count(c.target) != 1:
             raise ValueError(f"template {number} needs {{{c.slot}}} and {{{c.target}}}, once each.")
-    names = [c.name, "template", *["levels"] * (len(c.levels) > 2), *stimuli.templates[0].factors]
+    names = [c.name, "template", *["levels"] * (len(c.levels) > 2), *stimuli.cells[0]]
     for name, count in Counter(names).items():
         if count > 1 or not name.isidentifier():
             raise ValueError(f"a factor cannot be called '{name}'. Rename it.")
@@ -60,23 +72,23 @@ def check_sentences(stimuli: "Contrast") -> None:
     assert stimuli.words and stimuli.language
     names = stimuli.words.names
 
-    def fewest(texts: list[str], key: str) -> int:
-        taught = Counter(
-            word_in(text, names, f"'language.{key}', entry {n}") for n, text in enumerate(texts, 1)
-        )
-        return min(taught[word] for word in range(len(names)))
-
-    for key in ("sentences", "development"):
+    for key, held_out in (("sentences", False), ("development", True)):
         given = getattr(stimuli.language, key)
-        if fewest(given, key) < 2:
-            raise ValueError(f"'language.{key}' needs at least two sentences for each of {', '.join(names)}.")
         for slot in (slot for text in given for slot in slots_of(text)):
             if list_of(slot, stimuli.lexicon) not in stimuli.lexicon:
                 raise ValueError(f"'language.{key}' has the slot {{{slot}}}, which [lexicon] lacks.")
+        for number, text in enumerate(given, 1):
+            words_in_exposure(text, names, f"'language.{key}', entry {number}")
+        for name, count in zip(names, stimuli.exposure_counts(held_out) if given else []):
+            if not count:
+                cause = " within 'language.development_size'" * held_out
+                raise ValueError(f"'language.{key}' has no sentence for {name}{cause}. Add one.")
     for sentence in set(stimuli.sentences(False)) & set(stimuli.sentences(True)):
         raise ValueError(f"'{sentence}' is both taught and held out. Take it out of 'language.development'.")
-    if fewest(stimuli.sentences(True), "development") < 2:
-        raise ValueError("'language.development_size' leaves a word with fewer than two sentences. Raise it.")
+
+
+def _bracketed(name: str) -> bool:
+    return name[:1] + name[-1:] == "[]"
 
 
 def check_exposures(stimuli: "Contrast") -> None:
@@ -85,10 +97,15 @@ def check_exposures(stimuli: "Contrast") -> None:
             raise ValueError(f"the cues {stimuli.cues} need a [{table}] table. Add it, or change 'cues'.")
     assert stimuli.words
     names, levels = stimuli.words.names, stimuli.contrast.levels
-    if not len(set(names)) == len(names) == len(levels) or any(n[:1] + n[-1:] != "[]" for n in names):
+    if (
+        not names
+        or len(set(names)) < len(names)
+        or len(names) % len(levels)
+        or not all(map(_bracketed, names))
+    ):
         raise ValueError(
             f"'words.names' needs {len(levels)} different names in square brackets, such as '[wug]': one for "
-            "each level."
+            "each level. More such sets may follow."
         )
     if "language" in stimuli.cues:
         check_sentences(stimuli)

@@ -15,13 +15,15 @@ class Feature(Strict):
     name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     levels: list[str] = Field(min_length=2, max_length=12)
     slot: str
-    target: str
+    target: str = ""
     opposite: list[str] = []
     held_out: list[str] = []
     single_tokens: bool = True
 
 
 class NewWords(Strict):
+    """`names` has a word for each level, or several such sets one after another."""
+
     names: tuple[str, ...]
     anchors: list[str] = []
     reference: list[str] = []
@@ -30,7 +32,7 @@ class NewWords(Strict):
 
 class LanguageCue(Strict):
     sentences: list[str] = Field(min_length=2)
-    development: list[str] = Field(min_length=2)
+    development: list[str] = []
     development_size: int = Field(default=280, ge=2)
 
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from wuglab.learning.recipe import PAPER
+from wuglab.learning.recipe import MATCHED, PAPER
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "matched": {},
-    # The same, trained until the error on held-out exposures stops falling.
-    "converged": {"learning": {"epochs": 200, "tolerance": 1e-4}},
+    # The paper's training, with both cues treated alike.
+    "matched": {"learning": MATCHED},
     # The code of Studdiford and Misra (2026).
     "paper": {
         "learning": PAPER | {"reset_length": "vision"},

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 def stimulus_section(stimuli: "Contrast", tables: Mapping[str, pd.DataFrame]) -> Section:
     tested = "Each seed is tested on" if stimuli.cues else "The test has"
-    blocks: list[Block] = [
-        f"{tested} up to {min(stimuli.items, stimuli.pool)} of each template's {stimuli.pool} items, in "
-        "every level."
-    ]
+    pool = (
+        "items in each part of the test table" if stimuli.test else f"of each template's {stimuli.pool} items"
+    )
+    blocks: list[Block] = [f"{tested} up to {min(stimuli.items, stimuli.pool)} {pool}, in every level."]
     if "examples" in tables:
         examples = tables["examples"].drop_duplicates("sentence_good").groupby("template").head(2)
-        factors = pd.DataFrame([stimuli.templates[n].factors for n in examples["template"]], examples.index)
+        factors = pd.DataFrame([stimuli.cells[n] for n in examples["template"]], examples.index)
         caption = "Test items." + " A new word takes the place of the real one." * bool(stimuli.cues)
         blocks.append(
             Table(pd.concat([factors, examples[["sentence_good", "sentence_bad"]]], axis=1), caption)
