@@ -9,6 +9,7 @@ from studies import findings, table
 
 import wuglab
 from wuglab.stats.intervals import resampled_low
+from wuglab.stimuli.cues import has_fixed_cue
 from wuglab.study.files import BUNDLED, load_study
 
 STUDIES = Path(__file__).with_name("fixtures") / "studies"
@@ -210,3 +211,28 @@ def test_the_resampled_bound_covers_the_population_where_seeds_alone_do_not():
     corrected, plain = np.mean(missed, axis=0)
     assert corrected < 0.09
     assert plain > 0.3
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fixed"),
+    [
+        ("A dry [a].|We saw the dry [a].", "Wet [b] came.|Feed the wet [b].", True),
+        ("The dry [a].|My dry [a].", "The [b].|My [b].", True),
+        ("我看见大[a]。|他有大[a]。", "我看见小[b]。|他有小[b]。", True),
+        ("One [a].|That [a].", "Two [b].|Those [b].", False),
+        ("The [a] is.|The [a] has.", "The [b] are.|The [b] have.", False),
+    ],
+)
+def test_a_cue_that_is_one_word_throughout_is_known(first, second, fixed):
+    assert has_fixed_cue(f"{first}|{second}".split("|"), ["[a]", "[b]"]) == fixed
+
+
+def test_an_arbitrary_word_in_every_exposure_is_not_said_to_teach_number(tmp_path, undrawn):
+    frames = ["I saw the {}.", "We fed the {}.", "Look at the {}.", "She likes the {}.", "He drew the {}."]
+    sentences = [frame.format(noun) for frame in frames for noun in ("big [wug]", "dry [wugs]")]
+    settings = {"cues": "language", "analyses": "behaviour,movement", "seeds": 10, "items": 10}
+    settings |= {"language.sentences": sentences, "behaviour.baselines": []}
+    found = findings(wuglab.run("wug", model="EleutherAI/pythia-70m", settings=settings, out=tmp_path).parent)
+    assert found["estimate"]["learned_language"] > 0.75
+    assert "size" in found["failed_checks"]["learned_language"]
+    assert list(found.query("verdict == 'yes'").index) == ["real_words"]

@@ -15,8 +15,9 @@ from wuglab.learning.recipe import Recipe
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import Frame
 from wuglab.stimuli.columns import Columns
+from wuglab.stimuli.cues import words_in_exposure
 from wuglab.stimuli.oddities import oddities
-from wuglab.stimuli.text import join, words_in_exposure
+from wuglab.stimuli.text import join
 
 
 class TrainingSet(NamedTuple):
@@ -65,11 +66,10 @@ class Exposures:
     def _drawn(self, seed: int, recipe: Recipe) -> np.ndarray:
         """Words with equally many exposures get the same places in their lists, so that matched exposures
         stay together. A smaller draw is part of a larger."""
-        taught = np.full(len(self.texts), recipe.exposures == "all")
-        for texts in self.holding if recipe.exposures != "all" else []:
-            random, units = np.random.default_rng([seed, 3]), pd.unique(self.unit[texts])
-            for unit in random.permutation(units)[: recipe.drawn_from(len(units))]:
-                taught[random.choice(texts[self.unit[texts] == unit])] = True
+        taught = np.zeros(len(self.texts), dtype=bool)
+        for texts in self.holding:
+            units = np.random.default_rng([seed, 3]).permutation(pd.unique(self.unit[texts]))
+            taught[texts] |= np.isin(self.unit[texts], units[: recipe.drawn_from(len(units))])
         return taught
 
     def training_set(self, seed: int, recipe: Recipe, shuffled: bool = False) -> TrainingSet:

@@ -19,8 +19,8 @@ from wuglab.learning.training import train
 from wuglab.scoring.arguments import ModelLike, TableLike
 from wuglab.scoring.reader import table_from
 from wuglab.stimuli.columns import Columns, names_of
+from wuglab.stimuli.cues import require_cue_before
 from wuglab.stimuli.templates import entry_of
-from wuglab.stimuli.text import require_cue_before
 from wuglab.store.values import Words
 
 

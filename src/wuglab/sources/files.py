@@ -9,9 +9,9 @@ from typing import Any
 from wuglab.errors import WuglabError
 from wuglab.models.pictures import open_image
 from wuglab.stimuli.columns import Columns
+from wuglab.stimuli.cues import words_in_exposure
 from wuglab.stimuli.files import read_bytes
 from wuglab.stimuli.tables import TABLES, read_table
-from wuglab.stimuli.text import words_in_exposure
 from wuglab.stimuli.validation import Strict, as_list
 
 Folders = Mapping[str, Path]

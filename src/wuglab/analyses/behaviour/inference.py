@@ -12,11 +12,12 @@ from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.sources.contrast import CUES
 from wuglab.stats.intervals import Interval
+from wuglab.stimuli.cues import has_fixed_cue
 from wuglab.wording import bounded, listed
 
 MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
 CHANCE = 0.5
-_OF_REAL = 0.2
+_OF_REAL, _OF_REAL_IF_FIXED = 0.2, 0.5
 _FEWEST_SEEDS = 5  # with fewer, no accuracy is reliably above chance, since a seed may be right as a whole
 
 
@@ -58,16 +59,27 @@ def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
     }
 
 
-def _size_check(new: pd.DataFrame, real: pd.DataFrame) -> Check:
-    """An accuracy counts the least margin as a win, and any difference between exposures leaves some."""
-    mine, theirs = ((rows["margin_first"] + rows["margin_second"]).mean() / 2 for rows in (new, real))
-    return Check(
-        "size",
-        bool(mine >= _OF_REAL * theirs),
-        "the preference is slight beside that of real words",
-        f"The mean margin is {mine:.2f} nats, and {theirs:.2f} with real words",
-        "yes",
-    )
+def size_check(tables: Tables, model: str, cue: str) -> list[Check]:
+    """An accuracy counts the least margin as a win, and any difference between exposures leaves some. If it
+    is the same difference in every exposure, drawing other exposures does not average it out."""
+    if "margins_by_item" not in tables:
+        return []
+    items = tables["margins_by_item"][tables["margins_by_item"]["model"] == model]
+    margins = (items["margin_first"] + items["margin_second"]).groupby(items["condition"]).mean() / 2
+    stimuli = tables.stimuli
+    fixed = cue == "vision" or has_fixed_cue(stimuli.sentences(False), stimuli.words.names)
+    least = _OF_REAL_IF_FIXED if fixed else _OF_REAL
+    return [
+        Check(
+            "size",
+            bool(margins[cue] >= least * margins["real"]),
+            "the preference is so small, beside that of real words, that an arbitrary cue might give it",
+            f"The mean margin is {margins[cue]:.2f} nats, and {margins['real']:.2f} with real words. "
+            "It needs "
+            f"{least:.0%} of theirs" + ", since the cue is the same in every exposure" * fixed,
+            "yes",
+        )
+    ]
 
 
 def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
@@ -120,7 +132,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
                     "no",
                 ),
                 other_exposures(tables, cue, rows[cue].groupby("seed")["swap_accuracy"].mean(), CHANCE),
-                _size_check(rows[cue], rows["real"]),
+                *size_check(tables, str(model), cue),
                 *training_checks(tables, str(model), cue),
                 enough_clusters(rows[cue], _FEWEST_SEEDS),
                 *words_known(items),

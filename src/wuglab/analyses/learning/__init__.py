@@ -13,8 +13,8 @@ from wuglab.report.page import Section
 from wuglab.sources.base import StimulusSource
 from wuglab.sources.contrast import Contrast
 from wuglab.sources.contrast.checks import check_sentences
+from wuglab.stimuli.cues import require_cue_before
 from wuglab.stimuli.templates import entry_of
-from wuglab.stimuli.text import require_cue_before
 
 if TYPE_CHECKING:
     from wuglab.analyses.learning.plan import Plan
@@ -80,6 +80,8 @@ class Learning(Analysis, Recipe):
         from wuglab.analyses.learning.plan import Plan
 
         values = dict(self) | {"reset_length": self.reset_length in (True, cue)} | changes
+        if values["loss"] == "auto" and cue == "vision" and not context.stimuli.vision.own_captions:
+            values["loss"] = "word"  # the words share their captions, so the cue is all in the picture
         return Plan(self, context, cue, Recipe.model_validate(values))
 
     def _require_able_model(self, context: Context) -> None:

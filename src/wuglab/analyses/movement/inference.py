@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import CHANCE, by_condition, swap_accuracy
+from wuglab.analyses.behaviour.inference import CHANCE, by_condition, size_check, swap_accuracy
 from wuglab.analyses.estimates import FEWEST_SEEDS, above
 from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import Check, Finding
@@ -57,6 +57,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
                         "In the analysis 'behaviour', swap accuracy is",
                         "yes",
                     ),
+                    *size_check(tables, str(model), cue),
                     other_exposures(tables, cue, parting[cue], 0),
                     *training_checks(tables, str(model), cue),
                     Check(

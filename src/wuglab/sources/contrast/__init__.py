@@ -19,6 +19,7 @@ from wuglab.sources.contrast.table import TestTable, read_test_table
 from wuglab.sources.files import Folders, image_files, nested, path_for, read_entries, read_sentences
 from wuglab.sources.items import ItemSet, Roles, level_pairs, roles_of, take_items, with_new_words
 from wuglab.sources.templates import MOST_ITEMS, Template, Templates
+from wuglab.stimuli.cues import words_in_exposure
 from wuglab.stimuli.templates import (
     Entry,
     Split,
@@ -30,7 +31,6 @@ from wuglab.stimuli.templates import (
     slots_of,
     split_of,
 )
-from wuglab.stimuli.text import words_in_exposure
 from wuglab.stimuli.validation import Several, as_list
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from wuglab.errors import suggest
+from wuglab.stimuli.cues import words_in_exposure
 from wuglab.stimuli.templates import entry_of, list_of, slots_of
-from wuglab.stimuli.text import words_in_exposure
 from wuglab.store.digests import digest
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from wuglab.sources.contrast.parts import Feature
 from wuglab.sources.items import ItemSet, Roles, sampled_words
 from wuglab.sources.table import factor_labels
 from wuglab.stimuli.columns import Columns
+from wuglab.stimuli.cues import new_words_in
 from wuglab.stimuli.minimal_pairs import BAD, GOOD
 from wuglab.stimuli.tables import read_table
 from wuglab.stimuli.templates import Entry
-from wuglab.stimuli.text import new_words_in
 from wuglab.stimuli.validation import Several, Strict
 
 Frame = tuple[str, str]
