@@ -232,6 +232,7 @@ def test_an_arbitrary_word_in_every_exposure_is_not_said_to_teach_number(tmp_pat
     sentences = [frame.format(noun) for frame in frames for noun in ("big [wug]", "dry [wugs]")]
     settings = {"cues": "language", "analyses": "behaviour,movement", "seeds": 10, "items": 10}
     settings |= {"language.sentences": sentences, "behaviour.baselines": []}
+    settings["templates"] = [{"text": "The {adjective} {subject} {verb}"}]
     found = findings(wuglab.run("wug", model="EleutherAI/pythia-70m", settings=settings, out=tmp_path).parent)
     assert found["estimate"]["learned_language"] > 0.75
     assert "size" in found["failed_checks"]["learned_language"]
