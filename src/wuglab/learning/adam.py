@@ -46,7 +46,7 @@ def train(
     sets = [taught.exposures.training_set(seed, recipe, shuffled) for seed in seeds]
     undrawn = recipe.model_copy(update={"exposures": "all"})
     judged = [(held_out or taught).exposures.training_set(seed, undrawn, shuffled) for seed in seeds]
-    objective = Loss(taught, sets)
+    objective, widest = Loss(taught, sets), max(1, recipe.batch * len(space.names))
     lowest, best_epoch = np.full(len(runs), np.inf), np.zeros(len(runs), dtype=np.int64)
     going, step, records = np.arange(len(runs)), 0, []
     with progress.task("Learning", recipe.epochs) as advance:
@@ -54,7 +54,7 @@ def train(
             batches = [taught.exposures.epoch(sets[run], recipe, orders[run]) for run in going]
             now, moment, losses = rows[going], squares[going], []
             for batch in zip(*batches):
-                loss, gradient = objective(now, going, _weights(taught, batch))
+                loss, gradient = objective(now, going, _weights(taught, batch), widest)
                 step += 1
                 moment = _BETA * moment + (1 - _BETA) * gradient**2
                 now = now - rates[going] * gradient / ((moment / (1 - _BETA**step)).sqrt() + _EPSILON)

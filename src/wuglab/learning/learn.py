@@ -37,7 +37,7 @@ def _warn_of_failures(history: pd.DataFrame, recipe: Recipe) -> None:
             f"the cap of {recipe.epochs} epochs. Raise it with recipe=Recipe(epochs=...).",
             stacklevel=4,
         )
-    if (wrong := last["development"].mean()) >= 0.5:
+    if (wrong := last["development"].mean()) > 0.5:
         warnings.warn(
             f"In {wrong:.0%} of the held-out exposures, the right word is no likelier than another. "
             "Check that "

@@ -36,9 +36,10 @@ class Evidence:
         return torch.tensor(states, dtype=torch.float64)
 
     def words_at(self, places: np.ndarray, shifts: np.ndarray) -> Tensor:
-        """`[runs, places, 1]`: the word that each run's `shifts` put in some new words' fixed places."""
-        word, text = self.places.word[places].clip(0), self.places.text[places]
-        return torch.from_numpy(self.exposures.renamed(word, shifts[:, text]))[..., None]
+        """`[runs, places, 1]`: the word that each run's `shifts` put in some fixed places, which are the same
+        for all runs, or a row for each."""
+        shift = np.take_along_axis(shifts, np.atleast_2d(self.places.text[places]), 1)
+        return torch.from_numpy(self.exposures.renamed(self.places.word[places].clip(0), shift))[..., None]
 
     def _word_logits(self, rows: Tensor) -> tuple[np.ndarray, Tensor]:
         """The new words' fixed places, and `[runs, places, words]`: the logits there."""
@@ -101,15 +102,21 @@ class Loss:
         self._evidence, self._space = evidence, evidence.space
         self._taught, self._shifts = map(np.stack, zip(*sets))
 
-    def _fixed(self, rows: Tensor, biases: Tensor, runs: np.ndarray, weights: np.ndarray) -> Tensor:
-        evidence = self._evidence
-        places = np.flatnonzero(weights.sum(0)[evidence.places.text])
+    def _fixed(
+        self, rows: Tensor, biases: Tensor, runs: np.ndarray, weights: np.ndarray, most: int
+    ) -> Tensor:
+        evidence, by_place = self._evidence, weights[:, self._evidence.places.text]
+        if most:  # each run's own places, in arrays of one shape whatever the other runs have
+            width = most * np.bincount(evidence.places.text).max(initial=0)
+            places = np.argsort(by_place == 0, axis=1, kind="stable")[:, :width]
+        else:
+            places = np.flatnonzero(by_place.sum(0))[None]
         states = evidence.states[places]
-        logits = self._space.logits(rows, biases, states)
+        logits = self._space.logits(rows, biases, states if most else states[0])
         own = logits.gather(2, evidence.words_at(places, self._shifts[runs]))[..., 0]
-        own = own.where(torch.from_numpy(evidence.places.word[places] >= 0), states[:, -1])
-        losses = logits.logsumexp(2).logaddexp(states[:, -2]) - own
-        return (losses * torch.from_numpy(weights[:, evidence.places.text[places]])).sum(1)
+        own = own.where(torch.from_numpy(evidence.places.word[places] >= 0), states[..., -1])
+        losses = logits.logsumexp(2).logaddexp(states[..., -2]) - own
+        return (losses * torch.from_numpy(np.take_along_axis(by_place, places, 1))).sum(1)
 
     @cached_property
     def _traced(self) -> tuple[Trace, dict[tuple[int, int], list[tuple[int, float]]]]:
@@ -144,11 +151,17 @@ class Loss:
         return losses
 
     @torch.enable_grad()
-    def __call__(self, rows: Tensor, runs: np.ndarray, weights: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Some runs' losses and their gradients, given `[runs, texts]` weights."""
+    def __call__(
+        self, rows: Tensor, runs: np.ndarray, weights: np.ndarray, most: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        """Some runs' losses and their gradients, given `[runs, texts]` weights.
+
+        Given the `most` texts that a run weighs, its rounding at fixed places does not depend on the other
+        runs. Adam's steps would magnify that.
+        """
         rows = rows.detach().requires_grad_()
         biases = self._space.biases(rows)
-        losses = self._fixed(rows, biases, runs, weights)
+        losses = self._fixed(rows, biases, runs, weights, most)
         ends, seeds = [losses.sum()], [torch.ones((), dtype=torch.float64)]
         if any(self._evidence.places.live[text] for text in np.flatnonzero(weights.any(0))):
             parts = list(vars(self._space.vectors(rows, biases)).values())

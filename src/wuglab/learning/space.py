@@ -115,8 +115,8 @@ class Space:
         return self.model.derived["spread"]
 
     def logits(self, rows: Tensor, biases: Tensor, states: Tensor) -> Tensor:
-        """`[runs, states, words]`, from rows of `head_states`."""
-        return self.model.head.finish((rows @ states[:, :-2].T + biases[..., None]).mT)
+        """`[runs, states, words]`, from rows of `head_states`: the same for all runs, or some for each."""
+        return self.model.head.finish((rows @ states[..., :-2].mT + biases[..., None]).mT)
 
     def biases(self, rows: Tensor) -> Tensor:
         """`[runs, words]`: those that give each word the recipe's frequency in ordinary text, or else the
@@ -144,15 +144,19 @@ class Space:
         return torch.linalg.lstsq(gram[:, : len(gram)], gram[:, len(gram) :], driver="gelsd").solution[:-1]
 
     def inputs(self, rows: Tensor) -> Tensor:
-        """The same vectors where embeddings are tied. Otherwise they are mapped, which shrinks them, and so
-        stretched again: by as much as the anchors need, or under Adam, to the anchors' own distance from
-        their centroid."""
+        """The same vectors where embeddings are tied. Otherwise they are mapped, which shrinks them.
+
+        Under Adam they are then set as far from the anchors' centroid as the anchors are. Else they are
+        stretched by as much as the anchors need, and the centroid is given a word's length: a model
+        normalises its input, so the least change would turn a short one right round.
+        """
         if self.model.tied:
             return rows
-        real, centroid = self._anchor_inputs, self._anchors.mean((0, 1))
-        away = (rows - centroid) @ self._linear_map
-        lengths = away.norm(dim=-1, keepdim=True) if self.recipe.optimiser == "adam" else self._mapped_radius
-        return real.mean(0) + away * ((real - real.mean(0)).norm(dim=1).mean() / lengths)
+        real, away = self._anchor_inputs, (rows - self._anchors.mean((0, 1))) @ self._linear_map
+        centroid, radius = real.mean(0), (real - real.mean(0)).norm(dim=1).mean()
+        if self.recipe.optimiser == "adam":
+            return centroid + away * (radius / away.norm(dim=-1, keepdim=True))
+        return centroid * (real.norm(dim=1).mean() / centroid.norm()) + away * (radius / self._mapped_radius)
 
     @cached_property
     def _mapped_radius(self) -> Tensor:
