@@ -17,9 +17,9 @@ import wuglab
 from wuglab import Recipe, Words
 from wuglab.learning import adam
 from wuglab.learning.background import background_states
+from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import encode_exposures
 from wuglab.learning.lbfgs import minimise
-from wuglab.learning.objectives import Evidence
 from wuglab.learning.space import Space
 
 NAMES = ("[wug]", "[wugs]")

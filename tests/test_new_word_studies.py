@@ -69,7 +69,7 @@ def test_a_test_table_and_the_baselines_give_what_pairs_gives(number, saved, tmp
     drawn = table(folder, "training_sets").query("condition == 'language' and seed == 1")["sentence"].tolist()
     orders = [
         wuglab.pairs(
-            model, swapped_pairs().assign(prefix=" ".join(order)), words=words_of(folder, "untrained", 1)
+            model, swapped_pairs().assign(prefix=" ".join(order)), words=words_of(folder, "context", 1)
         )
         for order in (drawn, drawn[::-1])
     ]

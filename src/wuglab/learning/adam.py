@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from wuglab import progress
-from wuglab.learning.objectives import Evidence, Loss
+from wuglab.learning.evidence import Evidence
+from wuglab.learning.loss import Loss
 from wuglab.learning.recipe import good_rates
 
 _BETA, _EPSILON = 0.9, 1e-8  # Adam, with no momentum

@@ -11,8 +11,8 @@ from wuglab.engine.modes import exact
 from wuglab.errors import WuglabError, require_whole_number
 from wuglab.learning.adam import best_rate, sweep
 from wuglab.learning.background import background_states
+from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import encode_exposures
-from wuglab.learning.objectives import Evidence
 from wuglab.learning.recipe import Recipe, named_recipe
 from wuglab.learning.space import Space
 from wuglab.learning.training import train

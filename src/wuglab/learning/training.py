@@ -9,9 +9,10 @@ import torch
 from wuglab import progress
 from wuglab.learning import adam
 from wuglab.learning.adam import Trained
+from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import TrainingSet
 from wuglab.learning.lbfgs import minimise
-from wuglab.learning.objectives import Evidence, Loss
+from wuglab.learning.loss import Loss
 
 
 def _held_out_errors(

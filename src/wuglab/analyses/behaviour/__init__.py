@@ -68,16 +68,21 @@ class Behaviour(Analysis):
     def jobs(self, context: Context) -> Iterator[Job]:
         from wuglab.analyses.behaviour.jobs import test_behaviour, test_in_context
 
-        stimuli, read_out = context.stimuli, []
+        stimuli, read_out, unrelated = context.stimuli, [], []
         if stimuli.cues and "readout" in self.baselines:
             read_out = Learning.of(context).plan(context, stimuli.control_cue).reading_out()
-        yield from read_out
+        if "language" in stimuli.cues and "context" in self.baselines:
+            # The usual starts are too alike for a model to tell which of them it has read.
+            unrelated = Learning.of(context).plan(context, "language", start="gaussian").starting("context")
+        yield from (*read_out, *unrelated)
         for seed, learned in enumerate(words_by_seed(context)):
             tests: list[tuple[Callable[..., Any], dict[str, Job], int]] = [(test_behaviour, {}, 1)]
             if words := learned | ({"readout": read_out[seed]} if read_out else {}):
                 tests.append((test_behaviour, words, len(words)))
-            if "language" in learned and "context" in self.baselines:
-                tests.append((test_in_context, {key: learned[key] for key in ("language", "untrained")}, 2))
+            if unrelated:
+                tests.append(
+                    (test_in_context, {"language": learned["language"], "untrained": unrelated[seed]}, 2)
+                )
             for (given, tokens), (function, needs, times) in product(hands(context, seed), tests):
                 yield self.job(
                     context, function, given, needs=needs, labels={"seed": seed}, cost=Cost(tokens * times)

@@ -9,6 +9,7 @@ from wuglab.report.style import in_order, means_with_intervals, panels
 from wuglab.sources.contrast import CUES
 from wuglab.wording import listed
 
+_AXIS_CHARACTERS = 40
 _BASELINES = {
     "context": " The baseline 'context' has untrained words, with a seed's sentences put before each item.",
     "readout": " The baseline 'readout' has words made with no training, from the mean state at each word's "
@@ -22,6 +23,7 @@ def section(tables: Tables) -> Section:
         tables.stimuli.cell_factors,
         tables.stimuli.contrast,
     )
+    factors = [name for name in factors if summary[name].nunique() > 1] or factors
     shown = with_cells(summary, factors).assign(measure=summary["measure"].map(MEASURES))
     plot = means_with_intervals(
         in_order(shown, "cell", "condition", "measure"), "cell", "condition", CHANCE, 0.45
@@ -31,6 +33,8 @@ def section(tables: Tables) -> Section:
         p9.coord_cartesian(ylim=(0, 1)),
         *panels(shown, "measure"),
     ]
+    if sum(map(len, shown["cell"].astype(str).unique())) > _AXIS_CHARACTERS:
+        plot += p9.theme(axis_text_x=p9.element_text(rotation=30, ha="right"))
     explanation = (
         "Accuracy is the share of comparisons in which the agreeing sentence is the likelier. Swap "
         "accuracy counts an item when its margins in two levels sum to more than 0, which cancels a liking "

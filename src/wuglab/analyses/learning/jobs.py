@@ -11,8 +11,8 @@ from wuglab.engine.model import Model
 from wuglab.learning.adam import best_rate
 from wuglab.learning.adam import sweep as sweep_runs
 from wuglab.learning.background import background_states
+from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import Exposures, encode_exposures
-from wuglab.learning.objectives import Evidence
 from wuglab.learning.places import Places
 from wuglab.learning.recipe import Recipe
 from wuglab.learning.space import Space
@@ -169,9 +169,10 @@ def start_words(
     names: Sequence[str],
     anchors: Sequence[str],
     recipe: Recipe,
+    name: str,
     seeds: Sequence[int],
     background: Result | None = None,
 ) -> list[Result]:
     space = _space(model, names, anchors, recipe, background)
     words = space.words(space.start(seeds), seeds)
-    return [{"words-untrained": words.select(seed)} for seed in seeds]
+    return [{name: words.select(seed)} for seed in seeds]

@@ -103,8 +103,8 @@ class Plan:
     def reading_out(self) -> list[Job]:
         return self.by_seed(jobs.read_out_words, {"training": self.training}, needs=self._needs)
 
-    def starting(self) -> list[Job]:
+    def starting(self, condition: str = "untrained") -> list[Job]:
         keys = ("optimiser", "start", "noise", "centred", "frequency")
         recipe = Recipe(**{key: getattr(self.recipe, key) for key in keys})
         given = {"names": self.training.taught.names, "anchors": self.training.anchors, "recipe": recipe}
-        return self.by_seed(jobs.start_words, given, needs=self._background)
+        return self.by_seed(jobs.start_words, given | {"name": f"words-{condition}"}, needs=self._background)

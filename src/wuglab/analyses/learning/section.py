@@ -42,8 +42,7 @@ def _method(learning: "Learning", tables: Tables) -> list[Block]:
         + f" These settings are not the defaults: {changes}." * bool(changes),
         "There are three controls. 'real' is real words on the same items. 'untrained' is each seed's start. "
         f"'shuffled' is trained like the {stimuli.control_cue} cue, with each level's exposures shared "
-        "evenly "
-        "among the words.",
+        "evenly among the words.",
     ]
     if "pictures" in tables.images:
         caption = f"Some of the pictures, with a row for each of {listed(stimuli.contrast.levels)}."
