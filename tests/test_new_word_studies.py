@@ -109,6 +109,7 @@ def test_each_layout_of_a_test_table_gives_the_same_items(rows, number):
     [
         (SENTENCES + "One [wug] hid.\n", r"3 for \[wug\], 2 for \[wugs\]"),
         (SENTENCES + "One wug hid.\n", "row 6.*has 0 new words"),
+        ("sentence\nOne [wug].\nThe [wugs] are.\n", "both taught and tested"),
         ("sentence\nThe [wug].\nThe [wugs].\n", "for two words"),
         ("sentence_good,sentence_bad\nA [wug] is.,A [wugs] are.\n", "row 2.*and elsewhere too"),
     ],
@@ -217,6 +218,11 @@ def test_the_resampled_bound_covers_the_population_where_seeds_alone_do_not():
     ("first", "second", "fixed"),
     [
         ("A dry [a].|We saw the dry [a].", "Wet [b] came.|Feed the wet [b].", True),
+        (
+            "A dry [a].|My dry [a].|The dry [a].|Sad [a].",
+            "A wet [b].|My wet [b].|The wet [b].|Old [b].",
+            True,
+        ),
         ("The dry [a].|My dry [a].", "The [b].|My [b].", True),
         ("我看见大[a]。|他有大[a]。", "我看见小[b]。|他有小[b]。", True),
         ("One [a].|That [a].", "Two [b].|Those [b].", False),
@@ -236,4 +242,28 @@ def test_an_arbitrary_word_in_every_exposure_is_not_said_to_teach_number(tmp_pat
     found = findings(wuglab.run("wug", model="EleutherAI/pythia-70m", settings=settings, out=tmp_path).parent)
     assert found["estimate"]["learned_language"] > 0.75
     assert "size" in found["failed_checks"]["learned_language"]
+    assert list(found.query("verdict == 'yes'").index) == ["real_words"]
+
+
+def test_words_that_only_recall_their_neighbours_are_not_said_to_have_learned(number, tmp_path, undrawn):
+    kinds = list(
+        zip(
+            "big small tall huge tiny long short wide".split(),
+            "red blue green pink grey black white brown".split(),
+        )
+    )
+    rows = "sentence\n" + "".join(f"The {a} [wug] is here.\nThe {b} [wugs] are here.\n" for a, b in kinds)
+    settings = {
+        "seeds": 8,
+        "learning.prior": 1.5,
+        "analyses": "behaviour,movement",
+        "lexicon.noun": "cat/cats,dog/dogs,car/cars,tree/trees,book/books,bird/birds",
+        "language.sentences": [
+            s for a, b in kinds for s in (f"I saw the {a} [wug].", f"I saw the {b} [wugs].")
+        ],
+    }
+    report = wuglab.run(number(rows), model="EleutherAI/pythia-70m", settings=settings, out=tmp_path / "run")
+    found = findings(report.parent)
+    assert found["estimate"]["learned_language"] > 0.9
+    assert found["failed_checks"]["learned_language"] == "new_neighbours"
     assert list(found.query("verdict == 'yes'").index) == ["real_words"]

@@ -94,7 +94,9 @@ def learn(
         raise WuglabError("Give at least one seed and one new word, and each once.")
     if not all(isinstance(name, str) and name and name == name.strip() for name in names):
         raise WuglabError("Give each new word as text with no space around it, such as '[wug]'.")
-    entries = [entry_of(entry) if isinstance(entry, str) else tuple(entry) for entry in names_of(anchors)]
+    entries = [entry_of(entry) if isinstance(entry, str) else names_of(entry) for entry in names_of(anchors)]
+    if not all(isinstance(form, str) for entry in entries for form in entry):
+        raise WuglabError("Give the anchors as words, such as [('cat', 'cats'), ...].")
     if len(set(map(len, entries))) > 1:
         raise WuglabError("Give every anchor the same number of forms, such as [('cat', 'cats'), ...].")
     loaded = load(model)

@@ -77,6 +77,8 @@ class Space:
         others = self._anchors[:, -1] if self._anchors.shape[1] > 1 else self._anchors[:, 0].roll(1, 0)
         self.distance = float((self._anchors[:, 0] - others).norm(dim=1).mean())
         """The mean distance between an anchor's first and last forms."""
+        if not self.distance:
+            raise WuglabError("The anchors do not differ. Give different words, with different forms.")
         vocabulary = model.head.module.weight.detach()[: self._size]
         total = torch.stack([part.float().sum(0).cpu().double() for part in vocabulary.split(_CHUNK)]).sum(0)
         self._origin = total / self._size if recipe.centred else torch.zeros_like(total)

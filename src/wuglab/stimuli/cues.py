@@ -1,7 +1,9 @@
 """The new words in exposures, and what tells them apart."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+import pandas as pd
 import regex
 
 from wuglab.errors import WuglabError
@@ -45,15 +47,38 @@ def words_in_exposure(sentence: str, names: Sequence[str], where: str) -> tuple[
     return found
 
 
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
 def has_fixed_cue(sentences: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether new words are told apart by one ordinary word each, such as dry and wet, or one has a word that
-    is all that tells it from the others."""
+    """Whether new words are told apart, in most exposures, by one ordinary word each, such as dry and wet; or
+    one has such a word, and little else tells it from the others."""
     frames: list[set[tuple[str, ...]]] = [set() for _ in names]
     for sentence in sentences:
-        words = tuple(_WORD.findall(regex.sub(r"\L<names>", " _ ", sentence, names=names).casefold()))
+        words = tuple(_words(regex.sub(r"\L<names>", " _ ", sentence, names=names)))
         for match in new_words_in(sentence, names):
             frames[names.index(match[0])].add(words)
-    constant = [set.intersection(*map(set, own)) for own in frames]
-    cues = set.union(*constant) - set.intersection(*constant)
-    bare = {frozenset(tuple(word for word in frame if word not in cues) for frame in own) for own in frames}
-    return sum(bool(own & cues) for own in constant) > 1 or (bool(cues) and len(bare) == 1)
+    counts = pd.DataFrame([Counter(word for frame in own for word in set(frame)) for own in frames])
+    shares = counts.fillna(0).div([len(own) for own in frames], axis=0)
+    cued = shares - shares.min() > 0.5
+    cues = set(cued.columns[cued.any()])
+    bare = [{tuple(word for word in frame if word not in cues) for frame in own} for own in frames]
+    alike = 2 * len(set.intersection(*bare)) > max(map(len, bare))
+    return bool(cued.any(axis=1).sum() > 1 or (cues and alike))
+
+
+def neighbours(before: str, after: str) -> set[tuple[str, str]]:
+    """The words on either side of a place, each with its side."""
+    return {("before", word) for word in _words(before)[-1:]} | {
+        ("after", word) for word in _words(after)[:1]
+    }
+
+
+def taught_neighbours(sentences: Sequence[str], names: Sequence[str]) -> list[set[tuple[str, str]]]:
+    """For each new word, all its `neighbours` in the exposures."""
+    found: list[set[tuple[str, str]]] = [set() for _ in names]
+    for sentence in sentences:
+        for match in new_words_in(sentence, names):
+            found[names.index(match[0])] |= neighbours(sentence[: match.start()], sentence[match.end() :])
+    return found

@@ -62,7 +62,7 @@ class Behaviour(Analysis):
     reporting: ClassVar[tuple[str, ...]] = ("smallest",)
     columns: ClassVar[tuple[str, ...]] = tuple(
         """condition seed margin_first margin_second accuracy swap_accuracy n_items mean low high n measure
-        cell sentence_good sentence_bad words_unknown new_words""".split()
+        cell sentence_good sentence_bad words_unknown new_words flag""".split()
     )
 
     def jobs(self, context: Context) -> Iterator[Job]:

@@ -12,7 +12,7 @@ from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.sources.contrast import CUES
 from wuglab.stats.intervals import Interval
-from wuglab.stimuli.cues import has_fixed_cue
+from wuglab.stimuli.cues import has_fixed_cue, taught_neighbours
 from wuglab.wording import bounded, listed
 
 MEASURES = {"accuracy": "Accuracy", "swap_accuracy": "Swap accuracy"}
@@ -59,17 +59,53 @@ def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
     }
 
 
-def size_check(tables: Tables, model: str, cue: str) -> list[Check]:
-    """An accuracy counts the least margin as a win, and any difference between exposures leaves some. If it
-    is the same difference in every exposure, drawing other exposures does not average it out."""
+def _unfamiliar_check(tables: Tables, rows: pd.DataFrame) -> Check:
+    """A test table's sentences differ in many words, and a new word may only recall those that it was taught
+    beside."""
+    stimuli = tables.stimuli
+    taught = taught_neighbours(stimuli.sentences(False), stimuli.words.names)
+    rows = rows.merge(stimuli.test.unfamiliar(stimuli.contrast.levels, taught))
+    found = estimate(rows, "swap_accuracy", shares=True) if len(rows) else NO_ESTIMATE
+    return Check(
+        "new_neighbours",
+        bool(found.low > CHANCE),
+        "it is not shown to hold away from the very words that each new word was taught beside",
+        f"Beside other words, swap accuracy is {bounded(found)}"
+        if len(rows)
+        else "Every item has such a word",
+        "yes",
+    )
+
+
+def _no_flags(rows: pd.DataFrame) -> list[Check]:
+    flags = rows["flag"][rows["flag"].fillna("") != ""] if "flag" in rows else []
+    return [Check("no_flags", not len(flags), "some stimuli are flagged", next(iter(flags), ""))]
+
+
+def learning_checks(tables: Tables, model: str, cue: str) -> list[Check]:
+    """What any claim that a cue taught the feature rests on, if the run tested behaviour.
+
+    An accuracy counts the least margin as a win, and any difference between exposures leaves some. If it is
+    the same difference in every exposure, drawing other exposures does not average it out. Hence `size`.
+    """
     if "margins_by_item" not in tables:
         return []
-    items = tables["margins_by_item"][tables["margins_by_item"]["model"] == model]
+    items = scored(tables).loc[lambda all_items: all_items["model"] == model]
+    real, own = (items[items["condition"] == name] for name in ("real", cue))
     margins = (items["margin_first"] + items["margin_second"]).groupby(items["condition"]).mean() / 2
     stimuli = tables.stimuli
     fixed = cue == "vision" or has_fixed_cue(stimuli.sentences(False), stimuli.words.names)
     least = _OF_REAL_IF_FIXED if fixed else _OF_REAL
     return [
+        above(
+            "positive_control",
+            estimate(real, "swap_accuracy", shares=True),
+            CHANCE,
+            "the model is not reliably above chance with real words",
+            "Swap accuracy with real words is",
+        ),
+        *([_unfamiliar_check(tables, own)] if stimuli.test and cue == "language" else []),
+        *_no_flags(pd.concat([real, own])),
         Check(
             "size",
             bool(margins[cue] >= least * margins["real"]),
@@ -78,7 +114,7 @@ def size_check(tables: Tables, model: str, cue: str) -> list[Check]:
             "It needs "
             f"{least:.0%} of theirs" + ", since the cue is the same in every exposure" * fixed,
             "yes",
-        )
+        ),
     ]
 
 
@@ -97,20 +133,13 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
         }
         controls = [name for name in ("shuffled", "untrained") if name in rows]
         levels = "Swap accuracy is " + listed(f"{bounded(swap[name])} for {name} words" for name in controls)
-        real = above(
-            "positive_control",
-            swap["real"],
-            CHANCE,
-            "the model is not reliably above chance with real words",
-            "Swap accuracy with real words is",
-        )
         cues = [cue for cue in CUES if cue in rows]
         for cue in cues:
             control = "shuffled" if cue == tables.stimuli.control_cue else "untrained"
             gain = difference(rows[cue], rows[control], "swap_accuracy")
             always = rows[cue]["swap_accuracy"].min() > rows[control]["swap_accuracy"].max()
             checks = [
-                real,
+                *learning_checks(tables, str(model), cue),
                 Check(
                     "placebo",
                     not any(swap[name].low > CHANCE for name in controls),
@@ -132,7 +161,6 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
                     "no",
                 ),
                 other_exposures(tables, cue, rows[cue].groupby("seed")["swap_accuracy"].mean(), CHANCE),
-                *size_check(tables, str(model), cue),
                 *training_checks(tables, str(model), cue),
                 enough_clusters(rows[cue], _FEWEST_SEEDS),
                 *words_known(items),
@@ -152,6 +180,10 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             yes=f"The {target} follows the {feature.name} of real words",
             no=f"The {target} does not follow the {feature.name} of real words",
             estimate=swap["real"],
-            checks=[enough_clusters(rows["real"]), *words_known(rows["real"], feature.slot)],
+            checks=[
+                enough_clusters(rows["real"]),
+                *_no_flags(rows["real"]),
+                *words_known(rows["real"], feature.slot),
+            ],
             **common,
         )

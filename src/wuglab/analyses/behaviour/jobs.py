@@ -52,10 +52,15 @@ def margins_by_item(
     else:
         table = pd.concat(map(minimal_pairs, tested), ignore_index=True)
         table = table.assign(prefix=context) if context else table
-        margins = pairs(model, table, words=words, chat=sets[0].chat, margin_only=True)["margin"].to_numpy()
+        found = pairs(model, table, words=words, chat=sets[0].chat, margin_only=True)
+        margins = found["margin"].to_numpy()
     first, second = margins.reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
     keys = pd.DataFrame({"condition": conditions}).merge(pd.concat(map(item_keys, tested)), how="cross")
-    return keys.assign(margin_first=first, margin_second=second)
+    flags = found.get("flag", pd.Series("", found.index)).to_numpy(object)
+    flags = (
+        flags.reshape(1 + target_only, -1, 2, len(conditions)).max(axis=(0, 2)).T.flatten()
+    )  # any of an item's
+    return keys.assign(margin_first=first, margin_second=second, flag=flags)
 
 
 def test_behaviour(

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import CHANCE, by_condition, size_check, swap_accuracy
+from wuglab.analyses.behaviour.inference import CHANCE, by_condition, learning_checks, swap_accuracy
 from wuglab.analyses.estimates import FEWEST_SEEDS, above
 from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import Check, Finding
 from wuglab.sources.contrast import CUES
+from wuglab.sources.items import FEWEST_WORDS
 from wuglab.stats.intervals import clustered, interval
 
 _MEASURES = {"movement": "full space", "movement_pca": "PCA plane"}
@@ -35,6 +36,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
         own = (moved["movement"] * signs).groupby([moved["condition"], moved["seed"]]).mean()
         parting = own * 2 if len(feature.levels) == 2 else own
         distance = moved["real_distance"].mean() if "real_distance" in moved else float("nan")
+        entries = int((tables["reference"]["model"] == model).sum()) // len(feature.levels)
         for cue in (cue for cue in CUES if cue in parting.index):
             seeds = len(parting[cue])
             yield Finding(
@@ -57,9 +59,15 @@ def findings(tables: Tables) -> Iterator[Finding]:
                         "In the analysis 'behaviour', swap accuracy is",
                         "yes",
                     ),
-                    *size_check(tables, str(model), cue),
+                    *learning_checks(tables, str(model), cue),
                     other_exposures(tables, cue, parting[cue], 0),
                     *training_checks(tables, str(model), cue),
+                    Check(
+                        "enough_words",
+                        entries >= FEWEST_WORDS,
+                        f"its axis rests on fewer than {FEWEST_WORDS} entries of real words",
+                        f"{entries} entries",
+                    ),
                     Check(
                         "enough_clusters",
                         seeds >= FEWEST_SEEDS,

@@ -85,6 +85,11 @@ def check_sentences(stimuli: "Contrast") -> None:
                 raise ValueError(f"'language.{key}' has no sentence for {name}{cause}. Add one.")
     for sentence in set(stimuli.sentences(False)) & set(stimuli.sentences(True)):
         raise ValueError(f"'{sentence}' is both taught and held out. Take it out of 'language.development'.")
+    for part in stimuli.test.table if stimuli.test else []:
+        own = names[part.word_set * len(stimuli.contrast.levels) :]
+        tested = {name.join(frame) for frames in part.items for frame, name in zip(frames, own)}
+        for sentence in sorted(tested.intersection(stimuli.sentences(False))):
+            raise ValueError(f"'{sentence}' is both taught and tested. Take it out of one of them.")
 
 
 def _bracketed(name: str) -> bool:

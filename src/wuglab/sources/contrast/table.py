@@ -1,6 +1,7 @@
 """A user's own test sentences, in each of which the right new word is compared with the others."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from wuglab.sources.contrast.parts import Feature
 from wuglab.sources.items import ItemSet, Roles, sampled_words
 from wuglab.sources.table import factor_labels
 from wuglab.stimuli.columns import Columns
-from wuglab.stimuli.cues import new_words_in
+from wuglab.stimuli.cues import neighbours, new_words_in
 from wuglab.stimuli.minimal_pairs import BAD, GOOD
 from wuglab.stimuli.tables import read_table
 from wuglab.stimuli.templates import Entry
@@ -65,6 +66,17 @@ class TestTable(Strict):
                 )
             )
         return found
+
+    def unfamiliar(self, levels: Sequence[str], taught: Sequence[set[tuple[str, str]]]) -> pd.DataFrame:
+        """The `template`, `item` and, of more than two, `levels` of each comparison in which neither word has
+        a neighbour that it was `taught` beside and the other was not."""
+        rows = []
+        for number, part in enumerate(self.table):
+            own = taught[part.word_set * len(levels) :]
+            for (item, frames), (a, b) in product(enumerate(part.items), combinations(range(len(levels)), 2)):
+                if not any(neighbours(*frames[x]) & (own[x] - own[y]) for x, y in ((a, b), (b, a))):
+                    rows.append((number, item, f"{levels[a]}-{levels[b]}"))
+        return pd.DataFrame(rows, columns=["template", "item", "levels"]).iloc[:, : 2 + (len(levels) > 2)]
 
 
 def _frames(columns: Columns, names: Sequence[str], size: int) -> Iterator[tuple[int, int, Frame]]:
