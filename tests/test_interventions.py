@@ -240,10 +240,11 @@ def test_a_masked_models_reads_and_edits_equal_a_plain_hook(component):
 def test_edits_work_with_learned_words():
     model, direction = tiny.model("gemma2"), made(tiny.model("gemma2"), Site(0, "subject"))
     words = copied_words(model, [" goat", " goats"])
+    words.biases[:] = -1e3  # so that they take no probability from a label of several tokens
     new = paired(model, BASE.assign(subject="[wug]"), SOURCE.assign(subject="[wugs]"), words=words)
     real = paired(model, BASE.assign(subject="goat"), SOURCE.assign(subject="goats"))
     np.testing.assert_allclose(
-        wuglab.intervene(new, direction)["odds"], wuglab.intervene(real, direction)["odds"], atol=3e-4
+        wuglab.intervene(new, direction)["odds"], wuglab.intervene(real, direction)["odds"], atol=1e-4
     )
 
 

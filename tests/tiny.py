@@ -33,8 +33,10 @@ EXTRA = (
 
 @cache
 def corpus():
-    """Every word of the bundled studies, so that most of them become single tokens."""
-    folders = [folder for folder in (files("wuglab.study") / "bundled").iterdir() if folder.is_dir()]
+    """Every word of some bundled studies, so that most become single tokens. They are named, since any change
+    to the vocabulary changes every tiny model."""
+    names = ("causalgym", "demo", "gender", "mass-count", "scope", "wug")
+    folders = [files("wuglab.study") / "bundled" / name for name in names]
     text = " ".join(
         f.read_text("utf-8") for folder in folders for f in folder.iterdir() if f.name.endswith(".toml")
     )

@@ -33,15 +33,13 @@ def _warn_of_failures(history: pd.DataFrame, recipe: Recipe) -> None:
     if not last["converged"].all():
         warnings.warn(
             f"Training had not converged for {(~last['converged']).sum()} of {len(last)} seeds when it "
-            "reached "
-            f"the cap of {recipe.epochs} epochs. Raise it with recipe=Recipe(epochs=...).",
+            f"reached the cap of {recipe.epochs} epochs. Raise it with recipe=Recipe(epochs=...).",
             stacklevel=4,
         )
     if (wrong := last["development"].mean()) > 0.5:
         warnings.warn(
             f"In {wrong:.0%} of the held-out exposures, the right word is no likelier than another. "
-            "Check that "
-            "the exposures hold a cue.",
+            "Check that the exposures hold a cue.",
             stacklevel=4,
         )
 

@@ -30,8 +30,7 @@ def require_cue_before(sentences: Sequence[str], names: Sequence[str], levels: i
         if sides[other][1] != after:
             raise WuglabError(
                 f"The exposures of {names[other]} and {names[word]} differ only after the word, which the "
-                "loss "
-                "'word' never hears. Use the default recipe with no key of Adam's, or set the loss to "
+                "loss 'word' never hears. Use the default recipe with no key of Adam's, or set the loss to "
                 "'sentence'."
             )
 

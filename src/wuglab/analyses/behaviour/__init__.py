@@ -26,21 +26,21 @@ def words_after_slot(items: ItemSet) -> int:
     return max(1, len("".join(later).split()))
 
 
-def hands(context: Context, seed: int) -> Iterator[tuple[dict[str, Any], float]]:
+def items_for_seed(context: Context, seed: int) -> Iterator[tuple[dict[str, Any], float]]:
     """A seed's items, as the settings of each job that tests them, with the tokens that one condition takes.
 
-    Each seed is dealt the next items of each pool, or the whole of a smaller pool.
+    Each seed gets the next items of each pool, or the whole of a smaller pool.
     """
     stimuli, sets = context.stimuli, context.item_sets()
     count, levels = min(stimuli.items, stimuli.pool), len(stimuli.contrast.levels)
     lengths = context.once("lengths", lambda: [words_after_slot(items) for items in sets])
-    dealt = [
+    chosen = [
         range(size) if size <= count else range(seed * count % size, seed * count % size + count)
         for size in (len(items) // levels for items in sets)
     ]
     target_only = context.model.kind == "masked" and bool(stimuli.cues)
-    for start in range(0, max(map(len, dealt)), SHARD_ROWS):
-        numbers = [hand[start : start + SHARD_ROWS] for hand in dealt]
+    for start in range(0, max(map(len, chosen)), SHARD_ROWS):
+        numbers = [own[start : start + SHARD_ROWS] for own in chosen]
         tokens = levels * (levels - 1) * sum(len(own) * length for own, length in zip(numbers, lengths))
         yield {"sets": sets, "numbers": numbers, "target_only": target_only}, tokens
 
@@ -83,7 +83,7 @@ class Behaviour(Analysis):
                 tests.append(
                     (test_in_context, {"language": learned["language"], "untrained": unrelated[seed]}, 2)
                 )
-            for (given, tokens), (function, needs, times) in product(hands(context, seed), tests):
+            for (given, tokens), (function, needs, times) in product(items_for_seed(context, seed), tests):
                 yield self.job(
                     context, function, given, needs=needs, labels={"seed": seed}, cost=Cost(tokens * times)
                 )

@@ -77,9 +77,9 @@ def _unfamiliar_check(tables: Tables, rows: pd.DataFrame) -> Check:
     )
 
 
-def _no_flags(rows: pd.DataFrame) -> list[Check]:
+def _no_flags(rows: pd.DataFrame) -> Check:
     flags = rows["flag"][rows["flag"].fillna("") != ""] if "flag" in rows else []
-    return [Check("no_flags", not len(flags), "some stimuli are flagged", next(iter(flags), ""))]
+    return Check("no_flags", not len(flags), "some stimuli are flagged", next(iter(flags), ""))
 
 
 def learning_checks(tables: Tables, model: str, cue: str) -> list[Check]:
@@ -105,14 +105,13 @@ def learning_checks(tables: Tables, model: str, cue: str) -> list[Check]:
             "Swap accuracy with real words is",
         ),
         *([_unfamiliar_check(tables, own)] if stimuli.test and cue == "language" else []),
-        *_no_flags(pd.concat([real, own])),
+        _no_flags(pd.concat([real, own])),
         Check(
             "size",
             bool(margins[cue] >= least * margins["real"]),
             "the preference is so small, beside that of real words, that an arbitrary cue might give it",
             f"The mean margin is {margins[cue]:.2f} nats, and {margins['real']:.2f} with real words. "
-            "It needs "
-            f"{least:.0%} of theirs" + ", since the cue is the same in every exposure" * fixed,
+            f"It needs {least:.0%} of theirs" + ", since the cue is the same in every exposure" * fixed,
             "yes",
         ),
     ]
@@ -182,7 +181,7 @@ def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
             estimate=swap["real"],
             checks=[
                 enough_clusters(rows["real"]),
-                *_no_flags(rows["real"]),
+                _no_flags(rows["real"]),
                 *words_known(rows["real"], feature.slot),
             ],
             **common,

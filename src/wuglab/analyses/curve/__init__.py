@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from wuglab.analyses.base import Analysis, Context, Tables
-from wuglab.analyses.behaviour import Behaviour, hands
+from wuglab.analyses.behaviour import Behaviour, items_for_seed
 from wuglab.analyses.learning import Learning, require_exposures, require_new_words, words_by_seed
 from wuglab.jobs import Cost, Job
 from wuglab.report.page import Section
@@ -45,7 +45,7 @@ class Curve(Analysis):
             yield from (job for own in words.values() for job in own)
             for seed, own in enumerate(zip(*words.values())):
                 needs, labels = dict(zip(words, own)), {"condition": cue, "seed": seed}
-                for given, tokens in hands(context, seed):
+                for given, tokens in items_for_seed(context, seed):
                     yield self.job(
                         context, test_curve, given, needs=needs, labels=labels, cost=Cost(tokens * len(needs))
                     )

@@ -21,8 +21,7 @@ def section(tables: Tables) -> Section:
     ]
     caption = (
         "Accuracy by the number of exposures, with 95% intervals over seeds, items and words. "
-        "A seed's larger "
-        "draws hold its smaller ones, and 0 is its untrained words."
+        "A seed's larger draws hold its smaller ones, and 0 is its untrained words."
     )
     if (least := curve["converged"].min()) < 1:
         caption += f" At the worst point, training converged for {least:.0%} of the seeds."

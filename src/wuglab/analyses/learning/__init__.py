@@ -38,8 +38,7 @@ def require_exposures(stimuli: Contrast, count: int, key: str) -> None:
     for cue in (cue for cue in stimuli.cues if count > stimuli.fewest_exposures(cue)):
         raise WuglabError(
             f"'{key}' asks for {count} exposures, and a word has only {stimuli.fewest_exposures(cue)} in "
-            "the cue "
-            f"'{cue}'. Lower it, or add some."
+            f"the cue '{cue}'. Lower it, or add some."
         )
 
 

@@ -30,10 +30,8 @@ def training_checks(tables: Tables, model: str, cue: str) -> list[Check]:
             * bool(capped),
         )
     ]
-    error, by_log_loss = (
-        kept["development"].mean(),
-        learning.optimiser == "adam" and learning.stopping == "choice",
-    )
+    error = kept["development"].mean()
+    by_log_loss = learning.optimiser == "adam" and learning.stopping == "choice"
     chance = math.log(len(tables.stimuli.words.names)) if by_log_loss else 0.5
     checks.append(
         Check(

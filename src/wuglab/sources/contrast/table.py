@@ -86,8 +86,7 @@ def _frames(columns: Columns, names: Sequence[str], size: int) -> Iterator[tuple
     if len(layout) == 2 and size > 2:
         raise WuglabError(
             f"{columns.source} has pairs, which suit two levels. "
-            "Give a column 'sentence', with the right word "
-            "in each."
+            "Give a column 'sentence', with the right word in each."
         )
     for row, texts in enumerate(zip(*map(columns.texts, layout))):
         found = []
@@ -103,8 +102,7 @@ def _frames(columns: Columns, names: Sequence[str], size: int) -> Iterator[tuple
             if found[-1][0] != found[0][0]:
                 raise WuglabError(
                     f"{columns.where(row)}: the pair differs in its new word and elsewhere too. "
-                    "Let it differ "
-                    "in only one of them."
+                    "Let it differ in only one of them."
                 )
             yield row, found[0][0] ^ 1, found[-1][1]
 
@@ -143,8 +141,7 @@ def read_test_table(
             ):
                 raise WuglabError(
                     f"{columns.source} has '{'___'.join(frame):.80}' for two words, so neither is the right "
-                    "one "
-                    "there. Delete one."
+                    "one there. Delete one."
                 )
             found += zip(*by_level)
         parts.append({"levels": list(cell), "word_set": word_set, "items": list(dict.fromkeys(found))})
