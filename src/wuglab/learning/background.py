@@ -35,7 +35,7 @@ def _queries(model: Model, text: Encoded, first: int) -> list[Query]:
 
 @torch.no_grad()
 def background_states(model: Model, chat: str | None) -> np.ndarray:
-    """`head_states` at each token of some model-written passages, in many genres and 19 languages.
+    """`head_states` at each token of some model-written passages, in many genres and 21 languages.
 
     With a `chat` prompt, every other passage is the answer to it.
     """
