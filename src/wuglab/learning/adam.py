@@ -45,8 +45,8 @@ def train(
     best, squares = rows.clone(), torch.zeros_like(rows)
     orders = [np.random.default_rng([seed, 2]) for seed in seeds]
     sets = [taught.exposures.training_set(seed, recipe, shuffled) for seed in seeds]
-    undrawn = recipe.model_copy(update={"exposures": "all"})
-    judged = [(held_out or taught).exposures.training_set(seed, undrawn, shuffled) for seed in seeds]
+    with_all = recipe.model_copy(update={"exposures": "all"})
+    judged = [(held_out or taught).exposures.training_set(seed, with_all, shuffled) for seed in seeds]
     objective, widest = Loss(taught, sets), max(1, recipe.batch * len(space.names))
     lowest, best_epoch = np.full(len(runs), np.inf), np.zeros(len(runs), dtype=np.int64)
     going, step, records = np.arange(len(runs)), 0, []

@@ -46,16 +46,20 @@ def swap_accuracy(tables: Tables, model: str, condition: str) -> Interval:
     return estimate(rows, "swap_accuracy", shares=True) if len(rows) else NO_ESTIMATE
 
 
+def accuracies(items: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Each `measure` of `scored` items in each group, with its interval."""
+    parts = [estimates(items, measure, by, shares=True).assign(measure=measure) for measure in MEASURES]
+    return pd.concat(parts, ignore_index=True)
+
+
 def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
     items, factors = scored(tables), tables.stimuli.cell_factors
     by_seed = items.groupby(["model", "condition", "seed", *factors], sort=False, as_index=False)
-    keys = ["model", "condition", *factors]
-    summaries = [estimates(items, measure, keys, shares=True).assign(measure=measure) for measure in MEASURES]
     return {
         "accuracy": by_seed.agg(
             accuracy=("accuracy", "mean"), swap_accuracy=("swap_accuracy", "mean"), n_items=("item", "size")
         ),
-        "accuracy_summary": pd.concat(summaries, ignore_index=True),
+        "accuracy_summary": accuracies(items, ["model", "condition", *factors]),
     }
 
 

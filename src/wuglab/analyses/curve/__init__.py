@@ -51,14 +51,11 @@ class Curve(Analysis):
                     )
 
     def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
-        from wuglab.analyses.behaviour.inference import MEASURES, scored
-        from wuglab.analyses.estimates import estimates
+        from wuglab.analyses.behaviour.inference import accuracies, scored
 
         items, keys = scored(tables, "curve_by_item"), ["model", "condition", "exposures"]
-        found = pd.concat(
-            estimates(items, measure, keys, shares=True).assign(measure=measure) for measure in MEASURES
-        )
-        return {"curve": found.merge(items.groupby(keys, as_index=False)["converged"].mean())}
+        converged = items.groupby(keys, as_index=False)["converged"].mean()
+        return {"curve": accuracies(items, keys).merge(converged)}
 
     def section(self, tables: Tables) -> Section:
         from wuglab.analyses.curve.section import section

@@ -18,7 +18,7 @@ from wuglab.stimuli.tables import read_table
 from wuglab.stimuli.templates import Entry
 from wuglab.stimuli.validation import Several, Strict
 
-Frame = tuple[str, str]
+Surroundings = tuple[str, str]
 """The text before a word, with the space that ends it, and the text after."""
 
 _LAYOUTS = [[GOOD, BAD], ["sentence"]]
@@ -30,7 +30,7 @@ class Part(Strict):
 
     levels: list[str]
     word_set: int
-    items: list[list[Frame]]
+    items: list[list[Surroundings]]
 
 
 class TestTable(Strict):
@@ -79,7 +79,7 @@ class TestTable(Strict):
         return pd.DataFrame(rows, columns=["template", "item", "levels"]).iloc[:, : 2 + (len(levels) > 2)]
 
 
-def _frames(columns: Columns, names: Sequence[str], size: int) -> Iterator[tuple[int, int, Frame]]:
+def _frames(columns: Columns, names: Sequence[str], size: int) -> Iterator[tuple[int, int, Surroundings]]:
     """Each row's number, with a word and a frame that it belongs in. A pair's bad sentence, unless it only
     has the wrong word, is a frame for the other word."""
     layout = columns.layout(_LAYOUTS)
@@ -118,16 +118,16 @@ def read_test_table(
     columns = Columns(read_table(path, [[*layout, *factors] for layout in _LAYOUTS]))
     cells = list(zip(*(factor_labels(columns, name) for name in factors))) or [()] * len(columns)
     items = factor_labels(columns, "item") if columns.has("item") else [""] * len(columns)
-    grouped: dict[tuple[Any, int], dict[str, list[dict[Frame, int]]]] = {}
+    grouped: dict[tuple[Any, int], dict[str, list[dict[Surroundings, None]]]] = {}
     for row, word, frame in _frames(columns, names, size):
         by_level = grouped.setdefault((cells[row], word // size), {}).setdefault(
             items[row], [{} for _ in range(size)]
         )
-        by_level[word % size].setdefault(frame, row)
+        by_level[word % size][frame] = None
     parts = []
     for (cell, word_set), by_item in grouped.items():
         own = names[word_set * size :][:size]
-        found: list[tuple[Frame, ...]] = []
+        found: list[tuple[Surroundings, ...]] = []
         for item, by_level in by_item.items():
             if len(set(map(len, by_level))) > 1:
                 counts = ", ".join(f"{len(frames)} for {name}" for name, frames in zip(own, by_level))
