@@ -13,7 +13,7 @@ from wuglab.learning.recipe import Recipe
 from wuglab.sources.base import chat_for
 
 _USUAL_EPOCHS = {"adam": 10, "lbfgs": 12}
-_BACKGROUND_TOKENS = 1700
+_BACKGROUND_TOKENS, _BACKGROUND_PICTURES = 1700, 4
 _LATER_TOKENS = 6  # in an exposure, from its new word on
 
 
@@ -46,10 +46,13 @@ class Plan:
 
     @cached_property
     def _background(self) -> dict[str, Job]:
-        """The same for every cue, and read in the frame that the words are tested in."""
+        """Read in the frame that the words are tested in, and after any pictures that teach them."""
         chat = chat_for(self.context.tokens, self.context.stimuli.chat)
         cost = Cost(_BACKGROUND_TOKENS * (6 if self.context.model.kind == "masked" else 1))
-        job = self.owner.job(self.context, jobs.read_ordinary_text, {"chat": chat}, cost=cost)
+        given: dict[str, Any] = {"chat": chat}
+        if self.training.taught.pictures:
+            given["pictured"], cost = self.training.taught, Cost(2 * cost.tokens, images=_BACKGROUND_PICTURES)
+        job = self.owner.job(self.context, jobs.read_ordinary_text, given, cost=cost)
         return {"background": job} if self.recipe.frequency else {}
 
     @cached_property
