@@ -1,8 +1,7 @@
 """Tiny random models of the real classes, built offline, and the ordinary forward pass to compare with."""
 
-import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import torch
 import transformers as tf
@@ -26,22 +25,13 @@ TEMPLATE = (
     "{% if c.type == 'image' %}IMAGE{% else %}{{ c.text }}{% endif %}{% endfor %}{% endif %}<|im_end|>\n{% "
     "endfor %}"
 )
-EXTRA = (
-    "The the a A is are was were goat goats pencils pen Owls hunt . He sat on car carpet vase broke dog give"
-)
 
 
 @cache
 def corpus():
-    """Every word of some bundled studies, so that most become single tokens. They are named, since any change
-    to the vocabulary changes every tiny model."""
-    names = ("causalgym", "demo", "gender", "mass-count", "scope", "wug")
-    folders = [files("wuglab.study") / "bundled" / name for name in names]
-    text = " ".join(
-        f.read_text("utf-8") for folder in folders for f in folder.iterdir() if f.name.endswith(".toml")
-    )
-    nouns = (files("wuglab.study") / "bundled/wug/nouns.csv").read_text("utf-8")[:1500]
-    return [" " + word for word in sorted(set(re.findall(r"[A-Za-z]+", " ".join([text, nouns, EXTRA]))))]
+    """Most words of some bundled studies, so that they become single tokens. Any change to them changes every
+    tiny model."""
+    return [" " + word for word in (Path(__file__).parent / "fixtures/words.txt").read_text("utf-8").split()]
 
 
 @cache

@@ -53,6 +53,7 @@ class Finding:
         smallest: The least distance from `null` that is worth having.
         two_sided: Whether a value below `null` is an effect too.
         checks: What the conclusion rests on.
+        about: What tells it from other answers to the same question: "from pictures".
         figure: The name of the figure, in the analysis's section, that shows the answer.
     """
 
@@ -69,6 +70,7 @@ class Finding:
     two_sided: bool = False
     checks: Sequence[Check] = ()
     figure: str | None = None
+    about: str = ""
 
     @property
     def indicated(self) -> Verdict:
@@ -100,7 +102,8 @@ class Finding:
         reasons = [check.failure for check in self.failed_checks] or [
             "there is no interval" if np.isnan(low) else "the interval allows both an effect and none"
         ]
-        return f"This run cannot tell, because {listed(reasons)}{value}."
+        opening = f"{self.about[:1].upper()}{self.about[1:]}, this" if self.about else "This"
+        return f"{opening} run cannot tell, because {listed(reasons)}{value}."
 
 
 def finding_tables(findings: Sequence[Finding]) -> dict[str, pd.DataFrame]:

@@ -13,6 +13,7 @@ _BUNDLED = {
     "learning": "learning:Learning",
     "sweep": "learning:Sweep",
     "behaviour": "behaviour:Behaviour",
+    "production": "production:Production",
     "curve": "curve:Curve",
     "movement": "movement:Movement",
     "generation": "generation:Generation",

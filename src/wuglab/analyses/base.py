@@ -56,6 +56,7 @@ class Tables(dict[str, pd.DataFrame]):
         analyses: Every analysis that ran, by the name of its table in the study file.
         models: What is known of each model, by its name.
         images: The PNG images that jobs gave, by name.
+        findings: What the analyses have concluded so far. `behaviour` concludes first.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Tables(dict[str, pd.DataFrame]):
     ) -> None:
         super().__init__(tables)
         self.stimuli, self.analyses, self.models, self.images = stimuli, analyses, models, images
+        self.findings: list[Finding] = []
 
 
 class Analysis(Strict):

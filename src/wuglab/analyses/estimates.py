@@ -13,6 +13,7 @@ from wuglab.wording import bounded
 
 BOUNDS = ["mean", "low", "high"]
 FEWEST_SEEDS, FEWEST_ITEMS = 3, 6
+_REAL = ("real", "placebo")
 
 
 def _item_codes(table: pd.DataFrame) -> np.ndarray:
@@ -26,7 +27,7 @@ def clusters_in(table: pd.DataFrame) -> list[np.ndarray]:
     no word from some list is its own cluster there."""
     items = _item_codes(table)
     words = [pd.factorize(table[name])[0] for name in table if name.startswith(WORD)]
-    seeded = "seed" in table and not ("condition" in table and (table["condition"] == "real").all())
+    seeded = "seed" in table and not ("condition" in table and table["condition"].isin(_REAL).all())
     seeds = [table["seed"].to_numpy()] if seeded else []  # a seed does not change a real word
     return [*seeds, items, *(np.where(codes < 0, -1 - items, codes) for codes in words if (codes >= 0).any())]
 

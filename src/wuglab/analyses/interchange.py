@@ -1,6 +1,6 @@
 """The one path from a contrast's items to the effect of editing them: pair, fit, intervene."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from wuglab.interventions.counterfactuals import Counterfactuals, counterfactual
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.effects import effects
 from wuglab.interventions.methods import FitSettings, method_named
-from wuglab.sources.items import ItemSet, before_target, item_keys, roles_of
+from wuglab.sources.items import ItemSet, before_target, from_slot, item_keys, roles_of
 from wuglab.store.values import Direction, Site, Words
 
 _CLASS = "<class>"
@@ -31,6 +31,19 @@ def pairs_of(model: Model, items: ItemSet, words: Words | None = None) -> Counte
         chat=items.chat,
         words=words,
     )
+
+
+def map_sites(items: ItemSet, layers: Iterable[int]) -> list[Site]:
+    """Each layer at each region that can know the feature and has words in both members of some pair."""
+    filled = (items.texts[from_slot(items)].map(str.strip) != "").groupby(items.texts.index // 2).all().any()
+    return [Site(layer, str(region)) for layer in layers for region in filled.index[filled]]
+
+
+def map_keys(items: ItemSet, cells: Sequence[tuple[str, Site]]) -> pd.DataFrame:
+    """The columns that describe each method and site of a map."""
+    regions = list(items.texts)
+    rows = [(method, site.layer, site.region, regions.index(site.region)) for method, site in cells]
+    return pd.DataFrame(rows, columns=["method", "layer", "region", "region_number"])
 
 
 def fit_methods(

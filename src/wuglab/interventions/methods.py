@@ -72,6 +72,13 @@ class Method:
             found.append(self._oriented(pairs, site, vector[None] / length, x, y))
         return found
 
+    def at_each(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        """A direction for each site that can be applied alone, as in a map."""
+        groups = [[site] for site in sites] if self.joint else [sites]
+        return [direction for group in groups for direction in self.directions(pairs, group, settings)]
+
     def _whole(self, pairs: "Counterfactuals", site: Site) -> Direction:
         return Direction(self.name, site, pairs.model.name, pairs.model.fingerprint, classes=pairs.classes)
 
@@ -124,6 +131,16 @@ class AttributionPatching(Method):
         from wuglab.interventions.attribution import attribute, circuit, top_units
 
         return circuit(pairs.model, sites, top_units(attribute(pairs, sites), settings.top))
+
+    def at_each(
+        self, pairs: "Counterfactuals", sites: Sequence[Site], settings: FitSettings
+    ) -> list[Direction]:
+        from wuglab.interventions.attribution import attribute, circuit, top_units
+
+        return [
+            circuit(pairs.model, [site], top_units([scores], settings.top))[0]
+            for site, scores in zip(sites, attribute(pairs, sites))
+        ]
 
 
 class WholeVector(Method):

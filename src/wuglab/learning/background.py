@@ -14,6 +14,7 @@ from wuglab.engine.stream import head_states
 from wuglab.learning.exposures import Exposures
 from wuglab.models.encoded import Encoded
 from wuglab.models.frames import Frame
+from wuglab.models.pictures import Picture
 from wuglab.stimuli.drawing import draw
 
 _MASKED_COPIES = 6  # each hides a sixth of the tokens, as in a masked model's own training
@@ -72,7 +73,9 @@ def states_after_pictures(model: Model, exposures: Exposures, chat: str | None) 
     any picture."""
     own = ([exposures.texts[text].context for text in texts] for texts in exposures.holding)
     in_turn = chain.from_iterable(zip_longest(*(dict.fromkeys(pictures) for pictures in own)))
-    images = [picture.source for picture in dict.fromkeys(in_turn) if picture][:_OWN_PICTURES]
+    images = [picture.source for picture in dict.fromkeys(in_turn) if isinstance(picture, Picture)][
+        :_OWN_PICTURES
+    ]
     images += [draw(subject, [count], seed) for seed, (subject, count) in enumerate(_DRAWN, _UNTAUGHT_SEED)]
     captions = _lines("captions.txt")
     # Two pictures at a time share their captions, so that no caption goes with only one word's pictures.

@@ -134,9 +134,14 @@ class Space:
     def _anchor_inputs(self) -> Tensor:
         return word_vectors(self.model.embedding.weight, self._ids).flatten(0, 1)
 
-    @cached_property
+    @property
     def _linear_map(self) -> Tensor:
         """The linear part of the affine least-squares map from output rows to input rows."""
+        if "linear_map" not in self.model.derived:
+            self.model.derived["linear_map"] = self._fit_linear_map()
+        return self.model.derived["linear_map"]
+
+    def _fit_linear_map(self) -> Tensor:
         outputs, inputs = self.model.head.module.weight, self.model.embedding.weight
         gram = torch.zeros(outputs.shape[1] + 1, outputs.shape[1] + 1 + inputs.shape[1], dtype=torch.float64)
         for start in range(0, self._size, _CHUNK):
@@ -150,7 +155,8 @@ class Space:
 
         Under Adam they are then set as far from the anchors' centroid as the anchors are. Else they are
         stretched by as much as the anchors need, and the centroid is given a word's length: a model
-        normalises its input, so the least change would turn a short one right round.
+        normalises its input, so the least change would turn a short one right round. It is not lengthened
+        along the axes between the anchors' forms, which would carry it past one of them.
         """
         if self.model.tied:
             return rows
@@ -158,7 +164,11 @@ class Space:
         centroid, radius = real.mean(0), (real - real.mean(0)).norm(dim=1).mean()
         if self.recipe.optimiser == "adam":
             return centroid + away * (radius / away.norm(dim=-1, keepdim=True))
-        return centroid * (real.norm(dim=1).mean() / centroid.norm()) + away * (radius / self._mapped_radius)
+        forms = real.unflatten(0, self._anchors.shape[:2]).mean(0)
+        axes = torch.linalg.qr((forms[1:] - forms[0]).T).Q
+        across = centroid - axes @ (axes.T @ centroid)
+        longer = centroid + across * (real.norm(dim=1).mean() / centroid.norm() - 1)
+        return longer + away * (radius / self._mapped_radius)
 
     @cached_property
     def _mapped_radius(self) -> Tensor:

@@ -67,15 +67,6 @@ def spread(
     return wide.reset_index(allow_duplicates=True)
 
 
-def with_cells(table: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
-    """With a column `cell` that spells out the factors' values."""
-    return table.assign(cell=table[list(factors)].astype(str).agg(", ".join, axis=1))
-
-
-def axis_name(factors: Sequence[str]) -> str:
-    return ", ".join(factors).capitalize()
-
-
 def _table(block: Table) -> dict[str, Any]:
     table = block.table
     if list(table.columns).count("model") == 1 and table["model"].nunique() < 2:
@@ -101,14 +92,15 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values)
 
 
-def render_report(report: Report, images: Mapping[str, bytes]) -> str:
+def render_report(report: Report, images: Mapping[str, bytes], widths: Mapping[str, float]) -> str:
     """Each question and its answers come first, with the figure that shows them. Then the checks, and then
-    the sections, without the figures that were shown above."""
+    the sections, without the figures that were shown above. The images' `widths` are in inches."""
     figures = report.figures()
 
     def shown(block: Block) -> dict[str, Any]:
         if isinstance(block, Figure):
-            return {"image": base64.b64encode(images[block.name]).decode(), "caption": block.caption}
+            image, inches = images[block.name], widths[block.name]
+            return {"image": base64.b64encode(image).decode(), "inches": inches, "caption": block.caption}
         return _table(block) if isinstance(block, Table) else {"text": block}
 
     questions: dict[str, list[Finding]] = {}

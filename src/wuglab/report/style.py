@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import matplotlib
@@ -14,7 +14,12 @@ from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-WIDTH = 7.2
+from wuglab.report.labels import LABELS
+
+WIDTH, NARROW = 7.2, 5.0
+"""In inches. A narrow figure can be read on a phone."""
+
+_LEGEND_CHARACTERS, _TALLEST = 80, 20
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 _FIXED = {
     "real": "#000000",
@@ -27,6 +32,7 @@ _FIXED = {
     "random": "#999999",
     "whole": "#000000",
 }
+_FIXED |= {words: _FIXED[key] for own in LABELS.values() for key, words in own.items() if key in _FIXED}
 _CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",
@@ -76,9 +82,9 @@ def colours(values: Iterable[Any], scale: Any = p9.scale_colour_manual) -> Any:
     return scale(values=chosen)
 
 
-def look(height: float) -> Any:
+def look(height: float, width: float = WIDTH) -> Any:
     return p9.theme_bw(base_size=9) + p9.theme(
-        figure_size=(WIDTH, height),
+        figure_size=(width, height),
         legend_position="top",
         legend_title=p9.element_blank(),
         legend_key=p9.element_blank(),
@@ -101,6 +107,10 @@ def panels(
     return [*facets, look(0.9 + height * count)]
 
 
+def _markers(values: pd.Series) -> Any:
+    return p9.scale_shape_manual(values=list(islice(cycle("o^sDvP*Xph<>"), values.nunique())))
+
+
 def means_with_intervals(
     table: pd.DataFrame, x: str, colour: str, reference: float | None = None, dodge: float = 0.25
 ) -> Any:
@@ -113,13 +123,57 @@ def means_with_intervals(
         plot += p9.geom_linerange(
             p9.aes(ymin="low", ymax="high"), position=apart, size=0.6, show_legend=False
         )
-    markers = p9.scale_shape_manual(values=list("o^sDvP*Xph<>" * 9)[: table[colour].nunique()])
     return (
         plot
         + p9.geom_line(position=apart, size=0.5)
         + p9.geom_point(p9.aes(shape=colour), position=apart, size=1.8)
-        + markers
+        + _markers(table[colour])
     )
+
+
+def forest(
+    table: pd.DataFrame,
+    rows: str,
+    reference: float | None,
+    group: str | None = None,
+    panel: str | None = None,
+    scales: str = "fixed",
+    width: float = NARROW,
+) -> Any:
+    """Rows of `wuglab.interval` as a narrow figure, with a labelled line for each value of `rows`, a point in
+    it for each of `group`, and a column for each of `panel`. The estimates' axis is the plot's `y`."""
+    group = group if group and table[group].nunique() > 1 else None
+    colour, shown = group or rows, in_order(table, *filter(None, (rows, group, panel)))
+    lines, points = shown[rows].cat.categories, shown[colour].nunique() if group else 1
+    apart = p9.position_dodge(-0.75 if group else 0)  # the first on top
+    plot = p9.ggplot(shown, p9.aes(rows, "mean", colour=colour, group=colour)) + colours(shown[colour])
+    if reference is not None:
+        plot += p9.geom_hline(yintercept=reference, linetype="dashed", colour="#777777", size=0.4)
+    if shown["low"].notna().any():
+        plot += p9.geom_linerange(
+            p9.aes(ymin="low", ymax="high"), position=apart, size=0.6, show_legend=False
+        )
+    plot += p9.geom_point(
+        p9.aes(shape=group) if group else None, position=apart, size=1.8, show_legend=bool(group)
+    )
+    across = max(1, _LEGEND_CHARACTERS // (6 + int(shown[colour].astype(str).str.len().max())))
+    legend = p9.guide_legend(nrow=-(-points // across), byrow=True)
+    height = len(lines) * max(0.26, 0.11 * points) * (shown["model"].nunique() if "model" in shown else 1)
+    return plot + [
+        _markers(shown[colour]),
+        p9.scale_x_discrete(limits=list(lines)[::-1]),
+        p9.coord_flip(),
+        p9.guides(colour=legend, shape=legend),
+        p9.labs(x=""),
+        *panels(shown, panel, scales=scales)[:-1],
+        look(min(height, _TALLEST) + 0.7 + 0.25 * (bool(panel) + bool(group) * legend.nrow), width),
+        p9.theme(axis_text_y=p9.element_text(colour="black", size=9), legend_box_just="right"),
+    ]
+
+
+def width_of(plot: Any) -> float:
+    """In inches, up to a page's."""
+    return min(plot.theme.getp("figure_size", (WIDTH,))[0], WIDTH)
 
 
 def export(plot: Any, formats: Sequence[str] = ("png", "pdf")) -> dict[str, bytes]:

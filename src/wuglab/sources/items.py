@@ -154,6 +154,12 @@ def level_pairs(items: ItemSet) -> Iterator[ItemSet]:
             )
 
 
+def exchanged(items: ItemSet, regions: Sequence[str]) -> ItemSet:
+    """A two-level contrast in which each sentence has the other level's words in these regions."""
+    theirs = {name: items.texts[name].to_numpy()[items.texts.index ^ 1] for name in regions}
+    return replace(items, texts=items.texts.assign(**theirs))
+
+
 def with_fixed_opposite(items: ItemSet) -> ItemSet:
     """A two-level contrast in which both members of a pair have the same opposite words: the first level's in
     even items, and the second's in odd ones."""

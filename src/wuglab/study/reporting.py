@@ -47,7 +47,9 @@ def report_on(folder: RunFolder, study: Study) -> Path:
     for analysis in analyses:
         tables |= (summaries := analysis.summarise(tables))
         folder.write_tables(summaries)
-    findings = [finding for analysis in analyses for finding in analysis.findings(tables)]
+    for name in sorted(study.analyses, key=lambda name: name != "behaviour"):
+        tables.findings += list(study.analyses[name].findings(tables))
+    findings = tables.findings
     if study.setup.confound:
         known = Check("no_confound", False, study.setup.confound, "The study file says so.")
         findings = [replace(finding, checks=[*finding.checks, known]) for finding in findings]

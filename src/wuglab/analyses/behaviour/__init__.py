@@ -26,14 +26,21 @@ def words_after_slot(items: ItemSet) -> int:
     return max(1, len("".join(later).split()))
 
 
-def items_for_seed(context: Context, seed: int) -> Iterator[tuple[dict[str, Any], float]]:
+def items_for_seed(
+    context: Context, seed: int, placebo: bool = False
+) -> Iterator[tuple[dict[str, Any], float]]:
     """A seed's items, as the settings of each job that tests them, with the tokens that one condition takes.
 
-    Each seed gets the next items of each pool, or the whole of a smaller pool.
+    Each seed gets the next items of each pool, or the whole of a smaller pool. With `placebo`, the
+    contrast's placebo words fill the slot.
     """
     stimuli, sets = context.stimuli, context.item_sets()
+    if placebo:
+        sets = context.once("placebo", lambda: stimuli.with_placebo().item_sets(context.tokens))
     count, levels = min(stimuli.items, stimuli.pool), len(stimuli.contrast.levels)
-    lengths = context.once("lengths", lambda: [words_after_slot(items) for items in sets])
+    lengths = context.once(
+        "lengths", lambda: [words_after_slot(i) * (1 + bool(roles_of(i).opposite)) for i in sets]
+    )
     chosen = [
         range(size) if size <= count else range(seed * count % size, seed * count % size + count)
         for size in (len(items) // levels for items in sets)
@@ -51,18 +58,21 @@ class Behaviour(Analysis):
     Attributes:
         baselines: Conditions with no training. `context` puts a seed's sentences before each item, and
             `readout` makes the words from the mean state at their places.
+        every_template: Whether a `yes` must hold in each template alone.
         smallest: The least gain over chance in swap accuracy that is worth having.
     """
 
     baselines: Several[Literal["context", "readout"]] = ["context", "readout"]
+    every_template: bool = False
     smallest: float = Field(default=0.1, gt=0, lt=0.5)
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
-    reporting: ClassVar[tuple[str, ...]] = ("smallest",)
+    reporting: ClassVar[tuple[str, ...]] = ("every_template", "smallest")
     columns: ClassVar[tuple[str, ...]] = tuple(
         """condition seed margin_first margin_second accuracy swap_accuracy n_items mean low high n measure
-        cell sentence_good sentence_bad words_unknown new_words flag""".split()
+        cell sentence_good sentence_bad words_unknown new_words flag margin matching_first matching_second
+        matching_accuracy""".split()
     )
 
     def jobs(self, context: Context) -> Iterator[Job]:
@@ -87,16 +97,19 @@ class Behaviour(Analysis):
                 yield self.job(
                     context, function, given, needs=needs, labels={"seed": seed}, cost=Cost(tokens * times)
                 )
+            for given, tokens in items_for_seed(context, seed, True) if stimuli.contrast.placebo else []:
+                given |= {"real": "placebo"}
+                yield self.job(context, test_behaviour, given, labels={"seed": seed}, cost=Cost(tokens))
 
     def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
-        from wuglab.analyses.behaviour.inference import summarise
+        from wuglab.analyses.behaviour.summaries import summarise
 
         return summarise(tables)
 
     def findings(self, tables: Tables) -> Iterable[Finding]:
         from wuglab.analyses.behaviour.inference import findings
 
-        return findings(tables, self.smallest)
+        return findings(tables)
 
     def section(self, tables: Tables) -> Section:
         from wuglab.analyses.behaviour.section import section

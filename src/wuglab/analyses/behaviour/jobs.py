@@ -10,7 +10,15 @@ from wuglab.engine.model import Model
 from wuglab.scoring.pairs import pairs
 from wuglab.scoring.score import score
 from wuglab.sources.contrast import minimal_pairs, with_wrong_targets
-from wuglab.sources.items import ItemSet, item_keys, level_pairs, roles_of, take_items, with_new_words
+from wuglab.sources.items import (
+    ItemSet,
+    exchanged,
+    item_keys,
+    level_pairs,
+    roles_of,
+    take_items,
+    with_new_words,
+)
 from wuglab.stimuli.text import join
 from wuglab.store.results import Result
 from wuglab.store.values import Words
@@ -37,7 +45,8 @@ def margins_by_item(
 ) -> pd.DataFrame:
     """Some items of each set, in each two levels, under each condition's words and after any `context`.
 
-    With `target_only`, which is for masked models, just the target is masked and scored.
+    With `target_only`, which is for masked models, just the target is masked and scored. Items that have
+    opposite words are scored again with those words `matching` the slot.
     """
     chosen = [take_items(items, own) for items, own in zip(sets, numbers) if own]
     tested = [
@@ -45,6 +54,9 @@ def margins_by_item(
         for items in chosen
         for pair in level_pairs(with_new_words(items, words.names) if words else items)
     ]
+    keys = pd.concat(map(item_keys, tested), ignore_index=True)
+    crossed = np.repeat([bool(roles_of(i).opposite) for i in tested], [len(i) // 2 for i in tested])
+    tested += [exchanged(items, opposite) for items in tested if (opposite := roles_of(items).opposite)]
     if target_only:
         table = pd.concat([_around_target(i, context) for i in (*tested, *map(with_wrong_targets, tested))])
         found = score(model, table, words=words, separator="", columns={"suffix": "suffix"})
@@ -54,20 +66,28 @@ def margins_by_item(
         table = table.assign(prefix=context) if context else table
         found = pairs(model, table, words=words, chat=sets[0].chat, margin_only=True)
         margins = found["margin"].to_numpy()
-    first, second = margins.reshape(-1, 2, len(conditions)).transpose(1, 2, 0).reshape(2, -1)
-    keys = pd.DataFrame({"condition": conditions}).merge(pd.concat(map(item_keys, tested)), how="cross")
+    margins = margins.reshape(-1, 2, len(conditions)).T  # condition, level, item
     flags = found.get("flag", pd.Series("", found.index)).to_numpy(object)
-    flags = (
-        flags.reshape(1 + target_only, -1, 2, len(conditions)).max(axis=(0, 2)).T.flatten()
-    )  # any of an item's
-    return keys.assign(margin_first=first, margin_second=second, flag=flags)
+    flags = flags.reshape(1 + target_only, -1, 2, len(conditions)).max(axis=(0, 2)).T  # any of an item's
+    columns = {"margin_first": margins[:, 0, : len(keys)], "margin_second": margins[:, 1, : len(keys)]}
+    for level, name in enumerate(("matching_first", "matching_second") if crossed.any() else ()):
+        columns[name] = np.full((len(conditions), len(keys)), np.nan)
+        columns[name][:, crossed] = margins[:, level, len(keys) :]
+    columns["flag"] = flags[:, : len(keys)]
+    keys = pd.DataFrame({"condition": conditions}).merge(keys, how="cross")
+    return keys.assign(**{name: values.flatten() for name, values in columns.items()})
 
 
 def test_behaviour(
-    model: Model, sets: Sequence[ItemSet], numbers: Sequence[range], target_only: bool, **learned: Result
+    model: Model,
+    sets: Sequence[ItemSet],
+    numbers: Sequence[range],
+    target_only: bool,
+    real: str = "real",
+    **learned: Result,
 ) -> Result:
-    """With real words, or with one seed's words in each condition."""
-    words, conditions = by_condition(learned), list(learned) or ["real"]
+    """With the sets' own words, as the condition `real`, or with one seed's words in each condition."""
+    words, conditions = by_condition(learned), list(learned) or [real]
     return {"margins_by_item": margins_by_item(model, sets, numbers, target_only, words, conditions)}
 
 

@@ -20,7 +20,7 @@ from wuglab.stimuli.validation import Several
 
 
 class CausalGym(Analysis):
-    """Gives the tables `cells`, `overall` and `selectivity_by_item`.
+    """Gives the tables `cells`, `map`, `overall` and `selectivity_by_item`.
 
     Attributes:
         steps: DAS's steps, each of `batch` examples, at the learning rate `rate`.
@@ -73,7 +73,11 @@ class CausalGym(Analysis):
         best = (
             tables["cells"].groupby([*keys, "layer"], sort=False)[["odds", "selectivity", "accuracy"]].max()
         )
-        return {"overall": best.groupby(keys, sort=False).mean().reset_index()}
+        cells = tables["cells"].assign(condition="real")
+        return {
+            "overall": best.groupby(keys, sort=False).mean().reset_index(),
+            "map": cells[[*keys, "condition", "layer", "region", "odds"]],
+        }
 
     def findings(self, tables: Tables) -> Iterable[Finding]:
         from wuglab.analyses.causalgym.inference import findings

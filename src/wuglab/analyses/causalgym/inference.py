@@ -22,8 +22,7 @@ def heat_maps(tables: Tables) -> dict[tuple[str, str], str]:
 
 def findings(tables: Tables, smallest: float) -> Iterator[Finding]:
     """The method and site are chosen on every other test pair, and judged on the rest. The last block is
-    never
-    chosen: an edit there only reads the model's behaviour again."""
+    never chosen: an edit there only reads the model's behaviour again."""
     everything = tables.get("selectivity_by_item", pd.DataFrame(columns=["model", "task", "item", *_SITE]))
     for (model, task), figure in heat_maps(tables).items():
         general = Finding(

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from wuglab.analyses.interchange import fit_methods, odds_by_item, pairs_of
+from wuglab.analyses.interchange import fit_methods, map_keys, map_sites, odds_by_item, pairs_of
 from wuglab.engine.model import Model
 from wuglab.interventions.edits import Intervention
 from wuglab.interventions.methods import FitSettings, method_named
-from wuglab.sources.items import ItemSet, before_target, from_slot, roles_of
+from wuglab.sources.items import ItemSet, roles_of
 from wuglab.store.results import Result
-from wuglab.store.values import Site
 
 
 def _relabelled(items: ItemSet, labels: Sequence[str]) -> ItemSet:
@@ -29,17 +28,8 @@ def compare_methods(
     control_labels: tuple[str, str],
 ) -> Result:
     """`methods` are names with their versions."""
-    names, regions = [name for name, _ in methods], before_target(training)
-    in_both = [
-        name
-        for name in from_slot(training)
-        if (training.texts[name].str.strip() != "").to_numpy().reshape(-1, 2).all(1).any()
-    ]
-    sites = [Site(layer, name) for layer in range(len(model.blocks)) for name in in_both]
-    keys = pd.DataFrame(
-        [(name, site.layer, site.region, regions.index(site.region)) for name in names for site in sites],
-        columns=["method", "layer", "region", "region_number"],
-    )
+    names, sites = [name for name, _ in methods], map_sites(training, range(len(model.blocks)))
+    keys = map_keys(training, [(name, site) for name in names for site in sites])
     found = fit_methods(pairs_of(model, training), sites, names, fitting)
 
     def tested(items: ItemSet) -> pd.DataFrame:

@@ -25,6 +25,7 @@ class Curve(Analysis):
 
     exposures: Several[Annotated[int, Field(ge=1)]] = []
 
+    version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
     columns: ClassVar[tuple[str, ...]] = (*Behaviour.columns, "exposures", "converged")
 
@@ -33,14 +34,15 @@ class Curve(Analysis):
         require_exposures(stimuli, max(self.exposures, default=1), "curve.exposures")
 
     def jobs(self, context: Context) -> Iterator[Job]:
-        from wuglab.analyses.curve.jobs import learn_from_some, test_curve
+        from wuglab.analyses.curve.jobs import test_curve
+        from wuglab.analyses.learning.jobs import learn_aside
 
         untrained = [own["untrained"] for own in words_by_seed(context)]
         for cue in sorted(context.stimuli.cues):
             pool, words = context.stimuli.fewest_exposures(cue), {"0": untrained}
             for count in sorted(self.exposures or {pool, *(2**power for power in range(pool.bit_length()))}):
                 words[str(count)] = (
-                    Learning.of(context).plan(context, cue, exposures=count).learning(cue, learn_from_some)
+                    Learning.of(context).plan(context, cue, exposures=count).learning(cue, learn_aside)
                 )
             yield from (job for own in words.values() for job in own)
             for seed, own in enumerate(zip(*words.values())):
@@ -51,7 +53,7 @@ class Curve(Analysis):
                     )
 
     def summarise(self, tables: Tables) -> Mapping[str, pd.DataFrame]:
-        from wuglab.analyses.behaviour.inference import accuracies, scored
+        from wuglab.analyses.behaviour.summaries import accuracies, scored
 
         items, keys = scored(tables, "curve_by_item"), ["model", "condition", "exposures"]
         converged = items.groupby(keys, as_index=False)["converged"].mean()

@@ -1,19 +1,12 @@
 """Learning from fewer exposures, and testing the result."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from wuglab.analyses.behaviour.jobs import margins_by_item
-from wuglab.analyses.learning.jobs import learn_words
-from wuglab.analyses.learning.words import by_condition, words_in
+from wuglab.analyses.learning.words import by_condition
 from wuglab.engine.model import Model
 from wuglab.sources.items import ItemSet
 from wuglab.store.results import Result
-
-
-def learn_from_some(model: Model, **given: Any) -> list[Result]:
-    """As `learn_words`, with nothing for the run's tables or artifacts."""
-    return [{"_words": words_in(each), "_loss": each["loss"]} for each in learn_words(model, **given)]
 
 
 def test_curve(

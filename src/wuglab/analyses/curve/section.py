@@ -3,13 +3,14 @@
 import plotnine as p9
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import CHANCE, MEASURES
+from wuglab.analyses.behaviour.summaries import CHANCE, MEASURES
+from wuglab.report.labels import in_words
 from wuglab.report.page import Figure, Section
 from wuglab.report.style import in_order, means_with_intervals, panels
 
 
 def section(tables: Tables) -> Section:
-    curve = tables["curve"].sort_values("exposures", kind="stable")
+    curve = in_words(tables["curve"].sort_values("exposures", kind="stable"))
     shown = in_order(
         curve.assign(measure=curve["measure"].map(MEASURES)), "exposures", "condition", "measure"
     )

@@ -7,6 +7,7 @@ from wuglab.analyses.base import Analysis, Context, Tables
 from wuglab.analyses.learning import require_new_words, words_by_seed
 from wuglab.errors import WuglabError
 from wuglab.jobs import Cost, Job
+from wuglab.report.labels import in_words
 from wuglab.report.page import Section, Table
 from wuglab.sources.base import StimulusSource, chat_for
 from wuglab.sources.contrast import Contrast
@@ -37,4 +38,4 @@ class Generation(Analysis):
         if "generations" not in tables:
             return None
         caption = "Greedy continuations with the first seed's words. None was picked or left out."
-        return Section("Generation", [Table(tables["generations"], caption)])
+        return Section("Generation", [Table(in_words(tables["generations"]), caption)])

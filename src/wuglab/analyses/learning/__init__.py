@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from wuglab.analyses.base import Analysis, Context, Tables
@@ -19,7 +21,13 @@ from wuglab.stimuli.templates import entry_of
 if TYPE_CHECKING:
     from wuglab.analyses.learning.plan import Plan
 
-CONDITIONS = ("real", "language", "vision", "context", "readout", "shuffled", "untrained")
+CONDITIONS = ("real", "placebo", "language", "vision", "context", "readout", "shuffled", "untrained")
+
+
+def in_usual_order(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows, sorted by their `condition`."""
+    order = table["condition"].map(CONDITIONS.index)
+    return table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
 
 
 def require_new_words(stimuli: Contrast, analysis: str) -> None:
@@ -61,7 +69,7 @@ class Learning(Analysis, Recipe):
     exposures: Annotated[int, Field(ge=1)] | Literal["half", "all"] = "half"
     reset_length: bool | Literal["vision"] = True  # type: ignore[assignment]
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
 
     def check(self, stimuli: Contrast) -> None:
@@ -82,6 +90,11 @@ class Learning(Analysis, Recipe):
         if values["loss"] == "auto" and cue == "vision" and not context.stimuli.vision.own_captions:
             values["loss"] = "word"  # the words share their captions, so the cue is all in the picture
         return Plan(self, context, cue, Recipe.model_validate(values))
+
+    def adam_plan(self, context: Context, cue: str, **changes: Any) -> "Plan":
+        """As `plan`, but by the recipe `matched` if the study's own has no learning rate."""
+        preset = {} if self.optimiser == "adam" else MATCHED | {"prior": Recipe().prior}
+        return self.plan(context, cue, **preset | changes)
 
     def _require_able_model(self, context: Context) -> None:
         stimuli, model = context.stimuli, context.model
@@ -127,5 +140,4 @@ class Sweep(Analysis):
 
     def jobs(self, context: Context) -> Iterator[Job]:
         learning = Learning.of(context)
-        changes = {} if learning.optimiser == "adam" else MATCHED | {"prior": Recipe().prior}
-        return (learning.plan(context, cue, **changes).sweeping(self) for cue in sorted(context.stimuli.cues))
+        return (learning.adam_plan(context, cue).sweeping(self) for cue in sorted(context.stimuli.cues))

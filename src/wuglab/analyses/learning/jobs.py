@@ -3,11 +3,13 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from wuglab.analyses.learning.words import words_in
 from wuglab.engine.model import Model
 from wuglab.learning.adam import best_rate
 from wuglab.learning.adam import sweep as sweep_runs
@@ -157,6 +159,11 @@ def learn_words(
         }
         for seed in seeds
     ]
+
+
+def learn_aside(model: Model, **given: Any) -> list[Result]:
+    """As `learn_words`, with nothing for the run's tables or artifacts."""
+    return [{"_words": words_in(each), "_loss": each["loss"]} for each in learn_words(model, **given)]
 
 
 def read_out_words(

@@ -6,8 +6,10 @@ import pandas as pd
 import plotnine as p9
 
 from wuglab.analyses.base import Tables
+from wuglab.report.labels import in_words
 from wuglab.report.page import Block, Figure, Section, Table
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
+from wuglab.sources.contrast import CUES
 from wuglab.stats.intervals import interval
 from wuglab.wording import listed
 
@@ -40,12 +42,13 @@ def _method(learning: "Learning", tables: Tables) -> list[Block]:
             else "Training finds the most probable vectors, and no test item chooses anything."
         )
         + f" These settings are not the defaults: {changes}." * bool(changes),
-        "There are three controls. 'real' is real words on the same items. 'untrained' is each seed's start. "
-        f"'shuffled' is trained like the {stimuli.control_cue} cue, with each level's exposures shared "
-        "evenly among the words.",
+        "There are three controls. Real words are tested on the same items. The untrained control is each "
+        f"seed's start. The shuffled control is trained on the {CUES[stimuli.control_cue]}, with each "
+        "level's exposures shared evenly among the words.",
     ]
     if "pictures" in tables.images:
-        caption = f"Some of the pictures, with a row for each of {listed(stimuli.contrast.levels)}."
+        levels = listed(map(stimuli.label, stimuli.contrast.levels))
+        caption = f"Some of the pictures, with a row for each of {levels}."
         blocks.append(Figure("pictures", tables.images["pictures"], caption))
     for cue, part in (
         tables["exposures"].drop_duplicates(["condition", "sentence"]).groupby("condition", sort=False)
@@ -59,14 +62,14 @@ def _method(learning: "Learning", tables: Tables) -> list[Block]:
         "The exposures of each cue, and the frame that is fed before them. Where embeddings are not tied, a "
         "word's input vector is mapped from its output vector."
     )
-    return [*blocks, Table(tables["lessons"], caption)]
+    return [*blocks, Table(in_words(tables["lessons"]), caption)]
 
 
 def section(learning: "Learning", tables: Tables) -> Section:
-    history, blocks = tables["loss"], _method(learning, tables)
+    history, blocks = in_words(tables["loss"]), _method(learning, tables)
     if "sweep" in tables:
         errors = interval(tables["sweep"], "development", ["model", "condition", "rate"], "seed")
-        swept = in_order(errors.assign(low=errors["low"].clip(0)), "condition")
+        swept = in_order(in_words(errors).assign(low=errors["low"].clip(0)), "condition")
         plot = (
             means_with_intervals(swept, "rate", "condition", dodge=0)
             + p9.scale_x_log10()

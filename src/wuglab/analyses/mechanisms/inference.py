@@ -1,161 +1,245 @@
-"""What the interventions show. Each conclusion rests on one method and layer, chosen on development items.
-
-The last block is never chosen: an edit there only reads the model's behaviour again.
-"""
+"""What the map shows. Each conclusion rests on one method, at sites that were chosen on development items and
+lie before the last block."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.estimates import FEWEST_SEEDS, above, difference, enough_clusters, estimate, words_known
-from wuglab.analyses.learning.inference import training_checks
-from wuglab.analyses.mechanisms.summaries import best_layers
+from wuglab.analyses.behaviour.inference import behaviour_agrees
+from wuglab.analyses.behaviour.summaries import CHANCE
+from wuglab.analyses.estimates import (
+    BOUNDS,
+    FEWEST_SEEDS,
+    above,
+    difference,
+    enough_clusters,
+    estimate,
+    words_known,
+)
+from wuglab.analyses.learning.inference import other_exposures, training_checks
+from wuglab.analyses.mechanisms import Mechanisms
+from wuglab.analyses.mechanisms.maps import before_last_block
 from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.interventions.methods import method_named
+from wuglab.report.labels import label
 from wuglab.sources.contrast import CUES
+from wuglab.stats.intervals import Interval
+from wuglab.wording import bounded
 
-if TYPE_CHECKING:
-    from wuglab.analyses.mechanisms import Mechanisms
-
-
-def chosen_edit(tables: Tables, model: str) -> tuple[str, int] | None:
-    """An interchange comes before a push, which moves any word, taught or not."""
-    if "development_odds" not in tables:
-        return None
-    tried = tables["development_odds"]
-    tried = best_layers(tried[(tried["model"] == model) & (tried["layer"] < tables.models[model].layers - 1)])
-    ranked = [
-        (method.edit == "interchange", odds, name, int(layer))
-        for _, name, layer, odds in tried.itertuples(index=False)
-        if not (method := method_named(name)).control
-    ]
-    return max(ranked)[2:] if ranked else None
+ALIKE, _SAME_SHAPE = 0.8, 0.9
+"""The least concordance, and correlation, of maps that count as the same."""
 
 
-def _for_model(analysis: "Mechanisms", tables: Tables, model: str, items: pd.DataFrame) -> Iterator[Finding]:
-    feature = tables.stimuli.contrast.name
-    general = Finding(
-        model=model,
-        key="direction_real",
-        question=f"Before the last block, is there a direction that controls the {feature} of held-out "
-        "real words?",
-        yes=f"A direction controls the {feature} of held-out real words",
-        no=f"No direction that was found controls the {feature} of held-out real words",
-        measure="",
-        estimate=NO_ESTIMATE,
-        unit="log odds",
-        smallest=analysis.equivalence,
-    )
-    chosen = chosen_edit(tables, model)
-    items = items[items["layer"] == chosen[1]] if chosen else items[:0]
-    if not chosen or not (items["condition"] == "real").any():
-        failure = "no method but the controls was fitted and tested at a single layer before the last"
-        yield replace(general, checks=[Check("before_last_block", False, failure)])
-        return
-    (method, layer), general = chosen, replace(general, figure="odds-chosen")
-    rows = dict(list(items[items["method"] == method].groupby("condition", sort=False)))
-    random = dict(list(items[items["method"] == "random"].groupby("condition", sort=False)))
+class Edit(NamedTuple):
+    method: str
+    layer: int
+    region: str
 
-    def checks(condition: str) -> list[Check]:
-        if condition not in random:
-            return [
-                Check(
-                    "placebo",
-                    False,
-                    "it has no random direction to compare with",
-                    "Add the method 'random'.",
-                    "yes",
-                )
-            ]
-        gain = difference(rows[condition], random[condition], "odds")
-        return [
-            above(
-                "placebo",
-                gain,
-                0,
-                "a random direction does as well",
-                "The gain over a random direction is",
-                "yes",
-            )
-        ]
 
-    kept = [
-        Check("all_items", False, "only the items that the model gets right were kept")
-    ] * analysis.correct_only
-    common = [*kept, *words_known(rows["real"], tables.stimuli.contrast.slot)]
-    where, real = f"{method} at layer {layer}", estimate(rows["real"], "odds")
-    behaves = (
-        [
-            above(
-                "positive_control",
-                estimate(rows["real"], "unedited_accuracy", shares=True),
-                0.5,
-                "the model is not reliably above chance with real words",
-                "Unedited accuracy is",
-            )
-        ]
-        if "unedited_accuracy" in items and items["unedited_accuracy"].notna().all()
-        else []
-    )
-    yield replace(
-        general,
-        measure=f"{where} gives",
-        estimate=real,
-        checks=[*behaves, *checks("real"), enough_clusters(rows["real"]), *common],
-    )
-    common += [
-        *behaves,
-        above("real_words", real, 0, "the direction does not control real words", "On real words it gives"),
-    ]
-    if method_named(method).edit == "add":
-        common.append(
-            Check(
-                "interchange",
-                False,
-                "it has only pushes, which move a word whatever it has learned",
-                "Add the method 'das'.",
-            )
+def chosen_edits(tables: Tables, model: str) -> list[Edit]:
+    """The best layer at the slot, and at the last word if that is another, for the method that does best at
+    the latter. There are none if only controls and circuits were mapped, or only the last block."""
+    tried = tables.get("map_development_by_item", pd.DataFrame(columns=["model", "layer", "method"]))
+    tried = before_last_block(tables, tried[tried["model"] == model])
+    fitted = [m.name for m in map(method_named, tried["method"].unique()) if not (m.control or m.joint)]
+    if not fitted:
+        return []
+    regions = tried.sort_values("region_number")["region"].unique()
+    odds = tried.groupby(["region", "method", "layer"])["odds"].mean()
+    method = odds[regions[-1]][fitted].idxmax()[0]
+    return [Edit(method, int(odds[r, method].idxmax()), r) for r in dict.fromkeys(regions[[0, -1]])]
+
+
+def figure_name(tables: Tables, model: str, name: str) -> str:
+    return name + f"-{list(tables.models).index(model) + 1}" * (len(tables.models) > 1)
+
+
+@dataclass(frozen=True)
+class _Map:
+    """One model's effects by item, before the last block."""
+
+    tables: Tables
+    model: str
+    items: pd.DataFrame
+
+    def at(self, edit: Edit, condition: str) -> pd.DataFrame:
+        return self.items[(self.items[["condition", *Edit._fields]] == [condition, *edit]).all(axis=1)]
+
+    def place(self, edit: Edit) -> str:
+        slot = self.tables.stimuli.contrast.slot
+        return f"the {self.tables.stimuli.label(slot)}" if edit.region == slot else "the last word"
+
+    def beats_random(self, edit: Edit, condition: str) -> Check:
+        random = self.at(edit._replace(method="random"), condition)
+        if random.empty:
+            failure = "it has no random direction to compare with"
+            return Check("placebo", False, failure, "Add the method 'random'.", "yes")
+        gain = difference(self.at(edit, condition), random, "odds")
+        failure, what = "a random direction does as well", "The gain over a random direction is"
+        return above("placebo", gain, 0, failure, what, "yes")
+
+    def real_checks(self, edit: Edit) -> list[Check]:
+        rows = self.at(edit, "real")
+        behaves = above(
+            "positive_control",
+            estimate(rows, "unedited_accuracy", shares=True),
+            CHANCE,
+            "the model is not reliably above chance with real words",
+            "Unedited accuracy is",
         )
-    cues = [cue for cue in CUES if cue in rows and "untrained" in rows]
+        return [behaves, enough_clusters(rows), *words_known(rows, self.tables.stimuli.contrast.slot)]
+
+    def handover(self, first: Edit, last: Edit) -> str:
+        """In words, the layer from which the last word carries more than the slot."""
+        real = self.items[(self.items["condition"] == "real") & (self.items["method"] == last.method)]
+        odds = real.groupby(["region", "layer"])["odds"].mean()
+        behind = odds[last.region] <= odds[first.region]
+        ahead = behind.index[behind.index > max(behind.index[behind], default=-1)]
+        return f", which carries more than {self.place(first)} by layer {ahead[0]}" if len(ahead) else ""
+
+    def similarity(self, method: str, cue: str, measure: str) -> Interval:
+        table, keys = self.tables["map_similarity"], ["model", "method", "first", "second", "measure"]
+        return Interval(*table.set_index(keys)[BOUNDS].T[self.model, method, "real", cue, measure])
+
+
+def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Finding]:
+    for edit in edits:
+        finding = replace(
+            general,
+            measure=f"{label('method', edit.method)} at layer {edit.layer} gives",
+            estimate=estimate(found.at(edit, "real"), "odds"),
+            checks=[*found.real_checks(edit), found.beats_random(edit, "real")],
+            about=f"at {found.place(edit)}",
+            figure=figure_name(found.tables, found.model, "map"),
+        )
+        if edit != edits[0]:
+            finding = replace(
+                finding,
+                key="direction_last_word",
+                yes=f"It passes to the last word{found.handover(edits[0], edit)}",
+                no="No direction that was found at the last word carries it before the last block",
+            )
+        yield finding
+
+
+def _new_words(found: _Map, real: Finding, edit: Edit) -> Iterator[Finding]:
+    """Whether the direction of the finding on `real` words carries each cue's words too."""
+    tables, model, place = found.tables, found.model, found.place(edit)
+    cues = [cue for cue in CUES if len(found.at(edit, cue))]
+    rows = {name: found.at(edit, name) for name in (*cues, "untrained")}
+    bound = min(real.smallest, max(real.estimate[0], 0) / 2)  # a bound near the whole effect says nothing
+    shown = Check(
+        "real_words", real.verdict == "yes", "no direction is shown to carry real words", real.sentence
+    )
+    general = replace(real, smallest=bound, figure=figure_name(tables, model, "odds-chosen"))
+    carried = {}
     for cue in cues:
         words = f"the words learned from {CUES[cue]}"
-        yield replace(
+        own, untrained = (rows[name].groupby("seed")["odds"].mean() for name in (cue, "untrained"))
+        carried[cue] = replace(
             general,
             key=f"direction_{cue}",
-            question=f"Does that direction carry {words}?",
-            yes=f"The direction found on real words carries {words}",
-            no=f"The direction found on real words does not carry {words}",
-            measure=f"beyond its effect on untrained words, {where} gives",
+            question=f"At {place}, does real words' direction carry the new words?",
+            yes=f"It carries {words}",
+            no=f"It does not carry {words}",
+            about=f"for {words}",
+            measure="beyond untrained words, it gives",
             estimate=difference(rows[cue], rows["untrained"], "odds"),
             checks=[
-                *common,
-                *checks(cue),
+                shown,
+                behaviour_agrees(tables, model, cue),
+                found.beats_random(edit, cue),
+                other_exposures(tables, cue, own - untrained, 0),
                 *training_checks(tables, model, cue),
                 enough_clusters(rows[cue], FEWEST_SEEDS),
             ],
         )
+        yield _same_map(found, replace(carried[cue], figure=real.figure), edit.method, cue)
+    yield from carried.values()
     if len(cues) == 2:
-        trained = [
-            replace(c, name=f"{c.name}_{cue}") for cue in cues for c in training_checks(tables, model, cue)
+        gap = difference(rows["vision"], rows["language"], "odds")
+        by_seed = np.subtract(*(rows[cue].groupby("seed")["odds"].mean() for cue in cues[::-1]))
+        each = [
+            replace(check, name=f"{check.name}_{cue}")
+            for cue in cues
+            for check in (
+                replace(behaviour_agrees(tables, model, cue), only_for=None),
+                other_exposures(tables, cue, by_seed * np.sign(gap.mean), 0),
+            )
         ]
         yield replace(
             general,
             key="cues_differ",
             question="Does it act differently on words learned from pictures and from text?",
-            yes="The direction acts differently on the two cues' words",
-            no=f"The direction acts on the two cues' words alike, to within {analysis.equivalence:g} "
-            "log odds",
-            measure="pictures less text is",
-            estimate=difference(rows["vision"], rows["language"], "odds"),
+            yes="It acts differently on them",
+            no=f"It acts on them alike, to within {bound:.2g} log odds",
+            about="",
+            measure="paired, pictures less text is",
+            estimate=gap,
             two_sided=True,
-            checks=[*common, *trained, enough_clusters(rows["vision"], FEWEST_SEEDS)],
+            checks=[shown, *each, enough_clusters(rows["vision"], FEWEST_SEEDS)],
         )
 
 
-def findings(analysis: "Mechanisms", tables: Tables) -> Iterator[Finding]:
-    items = tables.get("odds_by_item", pd.DataFrame(columns=["model"]))
+def _same_map(found: _Map, carried: Finding, method: str, cue: str) -> Finding:
+    """A weaker word has a smaller map of the same shape, and a word that uses other directions may have one
+    too. So size and shape must both say yes, or both no."""
+    shape, words = found.similarity(method, cue, "correlation"), f"words learned from {CUES[cue]}"
+    evidence = f"The maps' correlation is {bounded(shape)}, against a bound of {_SAME_SHAPE}"
+    kept = [replace(c, only_for=None) if c.name == "behaviour_agrees" else c for c in carried.checks]
+    return replace(
+        carried,
+        key=f"same_map_{cue}",
+        question=f"Does the new words' {found.tables.stimuli.contrast.name} take the same path?",
+        yes=f"The map of {words} is like that of real words",
+        no=f"The map of {words} is unlike that of real words",
+        measure="their concordance is",
+        unit="",
+        estimate=found.similarity(method, cue, "concordance"),
+        null=ALIKE,
+        smallest=0,
+        checks=[
+            *kept,
+            Check("same_shape", shape.low > _SAME_SHAPE, "the maps may differ in shape", evidence, "yes"),
+            Check(
+                "other_shape", shape.high < _SAME_SHAPE, "the maps may differ only in size", evidence, "no"
+            ),
+            Check(
+                "carried",
+                carried.indicated == "yes",
+                "the direction is not shown to carry the words beyond untrained ones",
+                f"Beyond untrained words, it gives {bounded(carried.estimate)}",
+                "yes",
+            ),
+        ],
+    )
+
+
+def findings(analysis: Mechanisms, tables: Tables) -> Iterator[Finding]:
+    feature, slot = tables.stimuli.contrast.name, tables.stimuli.label(tables.stimuli.contrast.slot)
     for model in tables["fitted"]["model"].unique() if "fitted" in tables else []:
-        yield from _for_model(analysis, tables, model, items[items["model"] == model])
+        general = Finding(
+            model=model,
+            key="direction_real",
+            question=f"Can the {feature} of real words be traced through the model?",
+            yes=f"One direction at the {slot} carries it",
+            no=f"No direction that was found at the {slot} carries it",
+            measure="",
+            estimate=NO_ESTIMATE,
+            unit="log odds",
+            smallest=analysis.equivalence,
+        )
+        if not (edits := chosen_edits(tables, model)):
+            failure = "it has no map of a fitted direction before the last block"
+            yield replace(general, checks=[Check("before_last_block", False, failure)])
+            continue
+        items = tables["map_by_item"]
+        found = _Map(tables, model, before_last_block(tables, items[items["model"] == model]))
+        yield from (real := list(_real_words(found, general, edits)))
+        # At the last word, the new word's own vector is out of reach, so that is the harder test.
+        used = -1 if real[-1].verdict == "yes" else 0
+        yield from _new_words(found, real[used], edits[used])

@@ -129,6 +129,12 @@ def test_directions(
     return {"odds_by_item": _tested(model, search, items, *search.edits(model, items, fitted), learned)}
 
 
+def compare_rates(model: Model, search: Search, items: ItemSet, fitted: Result, **learned: Result) -> Result:
+    """On one cue's words, by the learning rate that taught them."""
+    table = _tested(model, search, items, *search.edits(model, items, fitted), learned)
+    return {"rate_by_item": table.assign(rate=table.pop("condition").astype(float))}
+
+
 def compare_components(
     model: Model, search: Search, items: ItemSet, fitted: Result, **learned: Result
 ) -> Result:

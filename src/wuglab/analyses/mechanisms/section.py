@@ -1,166 +1,131 @@
-"""Figures and tables of the interventions' log odds."""
+"""The report's account of the interventions: the maps, and then the edits at the last word."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import plotnine as p9
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import by_condition
 from wuglab.analyses.estimates import estimates
-from wuglab.analyses.mechanisms.inference import chosen_edit
+from wuglab.analyses.learning import in_usual_order
+from wuglab.analyses.mechanisms import Mechanisms
+from wuglab.analyses.mechanisms.map_section import map_blocks
 from wuglab.analyses.mechanisms.summaries import at_layers
-from wuglab.report.page import Block, Figure, Section, Table, axis_name, spread, with_cells
-from wuglab.report.style import colours, in_order, means_with_intervals, panels
+from wuglab.report.labels import in_words
+from wuglab.report.page import Block, Figure, Section, Table, spread
+from wuglab.report.style import WIDTH, colours, forest, in_order, means_with_intervals, panels
 from wuglab.sources.contrast import CUES
 
-if TYPE_CHECKING:
-    from wuglab.analyses.mechanisms import Mechanisms
-
-_ODDS = "Log odds-ratio"
-
-
-def _chosen_figure(tables: Tables, items: pd.DataFrame) -> Iterator[Figure]:
-    factors = tables.stimuli.cell_factors
-    edits = [(model, *edit) for model in tables.models if (edit := chosen_edit(tables, model))]
-    chosen = items.merge(pd.DataFrame(edits, columns=["model", "method", "layer"])) if edits else items[:0]
-    if len(chosen):
-        shown = with_cells(estimates(chosen, "odds", ["model", "condition", *factors]), factors)
-        plot = means_with_intervals(in_order(shown, "condition", "cell"), "cell", "condition", 0, 0.4)
-        yield Figure(
-            "odds-chosen",
-            plot + panels(shown, None) + p9.labs(x=axis_name(factors), y=_ODDS),
-            "The effect of the method and layer that the answers rest on, with 95% intervals. "
-            "They average over the templates.",
-        )
+_ODDS = "Effect (log odds)"
+_COMPARISONS = {
+    "language - untrained": "Text less untrained",
+    "vision - untrained": "Pictures less untrained",
+    "vision - language": "Pictures less text",
+}
 
 
-def _figures(tables: Tables, items: pd.DataFrame, best: pd.DataFrame) -> Iterator[Figure]:
-    factors, by_seed = tables.stimuli.cell_factors, tables["odds_by_seed"]
+def _gains(tables: Tables) -> Iterator[Block]:
+    shown = in_words(tables["gains"], comparison=_COMPARISONS)
+    yield Figure(
+        "gains",
+        forest(shown, "method", 0, "comparison") + p9.labs(y="Difference in log odds"),
+        "What each method adds to its effect on untrained words, paired by seed and item, over all "
+        "templates and at its best layer before the last. A method shows something about the new words only "
+        "if this is above 0.",
+    )
+    yield Table(spread(shown, ["model", "method"], "comparison"), "The same in numbers.")
+
+
+def _real_and_new(tables: Tables, items: pd.DataFrame, best: pd.DataFrame) -> Iterator[Figure]:
+    def summary(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+        found = estimates(rows, "odds", ["model", *keys, *tables.stimuli.cell_factors])
+        return in_words(tables.stimuli.with_cells(found))
+
     real = items[(items["condition"] == "real") & items["layer"].notna()]
     if len(real):
-        layers = in_order(
-            with_cells(estimates(real, "odds", ["model", "method", *factors, "layer"]), factors),
-            "method",
-            "cell",
-        )
-        layers["cell"] = layers["cell"].cat.rename_categories(lambda value: f"{axis_name(factors)}: {value}")
-        plot = (
-            means_with_intervals(layers.astype({"layer": int}), "layer", "method", 0, 0)
-            + panels(layers, "cell")
-            + p9.labs(x="Layer", y=_ODDS)
-        )
+        layers = in_order(summary(real, "method", "layer"), "method", "cell").astype({"layer": int})
+        plot = means_with_intervals(layers, "layer", "method", 0, 0) + panels(layers, "cell")
         yield Figure(
             "odds-by-layer",
-            plot + p9.guides(colour=p9.guide_legend(nrow=1)),
+            plot + p9.labs(x="Layer", y=_ODDS) + p9.guides(colour=p9.guide_legend(nrow=1)),
             "Held-out real words: each method's effect by layer, with 95% intervals.",
         )
-    words = in_order(
-        with_cells(estimates(best, "odds", ["model", "condition", "method", *factors]), factors),
-        "condition",
-        "method",
-        "cell",
-    )
-    plot = (
-        means_with_intervals(words, "cell", "condition", 0, 0.5)
-        + panels(words, "method")
-        + p9.labs(x=axis_name(factors), y=_ODDS)
-    )
+    plot = forest(summary(best, "condition", "method"), "condition", 0, "cell", "method", width=WIDTH)
     yield Figure(
         "odds-by-condition",
-        plot,
+        plot + p9.labs(y=_ODDS),
         "Real and new words, at each method's best layer, with 95% intervals.",
     )
-    seeds = (
-        by_seed[by_seed["condition"].isin(list(CUES))]
-        .groupby(["model", "condition", "method", "seed"], sort=False, as_index=False)["odds"]
-        .mean()
-    )
-    if len(seeds):
-        plot = p9.ggplot(
-            in_order(seeds, "condition", "method", "seed"),
-            p9.aes("seed", "odds", colour="condition", shape="condition"),
-        )
-        plot += [
-            p9.geom_hline(yintercept=0, linetype="dashed", size=0.4),
-            p9.geom_point(size=1.8),
-            colours(seeds["condition"]),
-            *panels(seeds, "method", height=1.8),
-        ]
-        yield Figure(
-            "odds-by-seed", plot + p9.labs(x="Seed", y=_ODDS), "The same effect for each seed's words."
-        )
+
+
+def _robustness(tables: Tables) -> Iterator[Figure]:
+    by_seed = tables["odds_by_seed"]
+    for name, rows, axis, caption in (
+        ("seed", by_seed[by_seed["condition"].isin(list(CUES))], "Seed", "each seed's words"),
+        ("rate", tables.get("odds_by_rate", ()), "Learning rate", "the first seed's words, trained by Adam"),
+    ):
+        if len(rows):
+            means = rows.groupby(["model", "condition", "method", name], sort=False, as_index=False)["odds"]
+            shown = in_order(in_words(means.mean()), "condition", "method", name)
+            plot = p9.ggplot(shown, p9.aes(name, "odds", colour="condition", shape="condition")) + [
+                p9.geom_hline(yintercept=0, linetype="dashed", size=0.4),
+                p9.geom_point(size=1.8),
+                colours(shown["condition"]),
+                *panels(shown, "method", height=1.8),
+                p9.labs(x=axis, y=_ODDS),
+                p9.theme(axis_text_x=p9.element_text(rotation=90 * (name == "rate"))),
+            ]
+            yield Figure(f"odds-by-{name}", plot, f"The same effect over all templates, for {caption}.")
     if len(tables.get("attribution", ())):
-        shown = in_order(tables["attribution"], "condition", "component", "top")
-        plot = (
-            means_with_intervals(shown, "top", "component", 0)
-            + panels(shown, "condition")
-            + p9.labs(x="Units patched", y=_ODDS)
-        )
+        shown = in_order(in_words(tables["attribution"]), "condition", "component", "top")
+        plot = means_with_intervals(shown, "top", "component", 0) + panels(shown, "condition")
         yield Figure(
             "attribution",
-            plot,
+            plot + p9.labs(x="Units patched", y=_ODDS),
             "Attribution patching by the number of units and the component that they are taken from, for "
             "the first seed.",
         )
 
 
-def _method(analysis: "Mechanisms") -> str:
+def _method(analysis: Mechanisms) -> str:
     push = f"{analysis.push:g}" if analysis.push else "the distance between the class means at its layer"
     return (
-        f"Directions are fitted for each template on up to {analysis.train_items} items and tested on up to "
-        f"{analysis.test_items} others for each seed, in both directions, at a block's output at the last "
-        f"token before the target. Layers count from 0. DAS takes {analysis.das_steps} steps of "
-        f"{analysis.das_batch}. "
-        + (
-            "Only items that the model gets right in both levels are kept. "
-            if analysis.correct_only
-            else "All items are kept. "
-        )
-        + (
-            "The opposite words change with the slot. "
-            if analysis.turn_opposite
-            else "Only the slot differs within a pair. "
-        )
-        + f"The best layers below are picked on {analysis.choose_layers_on} items, and may be the last, "
-        "where an edit only reads the behaviour again. The findings use the best layer before it, on "
-        f"development items. A push is {push} in length."
+        "What follows is at the last token before the target, in every template, as in Studdiford and Misra "
+        "(2026). No answer rests on it. DAS and the whole vector are interchanged, and so are the units that "
+        "attribution patching finds in any layer and region. The other methods add a push, which can move a "
+        f"word whatever it has learned; its length is {push}. Directions are fitted on up to "
+        f"{analysis.train_items} items and tested on up to {analysis.test_items} others for each seed. DAS "
+        f"takes {analysis.das_steps} steps of {analysis.das_batch}. "
+        + "Only items that the model gets right in both levels are kept. " * analysis.correct_only
+        + "The opposite words change with the slot. " * analysis.turn_opposite
+        + f"Best layers are picked on {analysis.choose_layers_on} items, and may be the last."
     )
 
 
-def section(analysis: "Mechanisms", tables: Tables) -> Section:
-    if "layers" not in tables:
-        return Section(
-            "Mechanisms", ["No mechanism could be tested: the model gets too few items right in both levels."]
-        )
-    items = by_condition(tables["odds_by_item"])
+def _at_the_last_word(analysis: Mechanisms, tables: Tables) -> Iterator[Block]:
+    items = in_usual_order(tables["odds_by_item"])
     best = at_layers(items, tables["layers"])
-    overall = estimates(
-        best.assign(layer=best["layer"].astype("str").fillna("all")),
-        "odds",
-        ["model", "method", "layer", "condition"],
+    yield _method(analysis)
+    yield from _gains(tables) if "gains" in tables else ()
+    yield from _real_and_new(tables, items, best)
+    yield from _robustness(tables)
+    named = best.assign(layer=best["layer"].astype("str").fillna("all"))
+    overall = in_words(estimates(named, "odds", ["model", "method", "layer", "condition"]))
+    yield Table(
+        spread(overall, ["model", "method", "layer"], "condition"),
+        "Log odds at each method's best layer, over all templates.",
     )
-    blocks: list[Block] = [
-        "Each method is fitted on real words, before any new word exists. An edit tries to make a base "
-        "sentence behave as its source does, and the log odds-ratio says how far the preference moved to "
-        "the source's target: 0 is no effect. das, atp and whole copy part of the source's activation, so "
-        "they work only if the two words differ there. diffmean, probe and random add a fixed push, which "
-        "can work on any word.",
-        _method(analysis),
-        *_chosen_figure(tables, items),
-        *_figures(tables, items, best),
-        Table(
-            spread(overall, ["model", "method", "layer"], "condition"),
-            "Log odds at each method's best layer, over all templates.",
-        ),
-    ]
     if len(fitted := tables["mixed_model"]):
         note = f" Note: {fitted['note'].iloc[0]}." if fitted["note"].iloc[0] else ""
-        caption = (
+        yield Table(
+            fitted[["term", "estimate", "se", "df", "p", "low", "high"]],
             f"The paper's model, {fitted['formula'].iloc[0]}, on the new words' cell means, by REML with "
-            "Satterthwaite's degrees of freedom. "
-            f"It does not pair the cues, and no finding rests on it.{note}"
+            f"Satterthwaite's degrees of freedom. It does not pair the cues.{note}",
         )
-        blocks.append(Table(fitted[["term", "estimate", "se", "df", "p", "low", "high"]], caption))
-    return Section("Mechanisms", blocks)
+
+
+def section(analysis: Mechanisms, tables: Tables) -> Section:
+    blocks = list(map_blocks(tables)) if "map" in tables else []
+    if "layers" in tables:
+        return Section("Mechanisms", [*blocks, *_at_the_last_word(analysis, tables)])
+    return Section("Mechanisms", [*blocks, "The model gets too few items right in both levels to test more."])

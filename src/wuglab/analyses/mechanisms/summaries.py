@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import by_condition
-from wuglab.analyses.estimates import estimates
+from wuglab.analyses.estimates import BOUNDS, difference, estimates
+from wuglab.analyses.learning import in_usual_order
+from wuglab.analyses.mechanisms.maps import before_last_block
 from wuglab.errors import WuglabError
 from wuglab.interventions.methods import method_named
 from wuglab.sources.contrast import CUES
@@ -35,6 +36,20 @@ def at_layers(items: pd.DataFrame, layers: pd.DataFrame) -> pd.DataFrame:
     return items[chosen | items["layer"].isna()]
 
 
+def _gains(tables: Tables, items: pd.DataFrame) -> pd.DataFrame:
+    """Paired differences between conditions, for each method at its best layer before the last."""
+    layers = best_layers(before_last_block(tables, tables["development_odds"])).drop(columns="odds")
+    rows = []
+    for key, own in at_layers(items, layers).groupby(["model", "method", "layer"], sort=False, dropna=False):
+        parts = dict(list(own.groupby("condition")))
+        for first, second in (*((cue, "untrained") for cue in CUES), ("vision", "language")):
+            if first in parts and second in parts:
+                rows.append([*key, f"{first} - {second}", *difference(parts[first], parts[second], "odds")])
+    return pd.DataFrame(rows, columns=["model", "method", "layer", "comparison", *BOUNDS]).astype(
+        {"layer": "Int64"}
+    )
+
+
 def _mixed_model(odds: pd.DataFrame, factors: list[str], bound: float) -> dict[str, pd.DataFrame]:
     """Table 6 of Studdiford and Misra (2026), on the new words' cell means."""
     controls = [name for name in odds["method"].unique() if method_named(name).control]
@@ -60,8 +75,7 @@ def _mixed_model(odds: pd.DataFrame, factors: list[str], bound: float) -> dict[s
 def summarise(analysis: "Mechanisms", tables: Tables) -> dict[str, pd.DataFrame]:
     if "odds_by_item" not in tables:
         return {}
-    items, factors = by_condition(tables["odds_by_item"]), tables.stimuli.cell_factors
-    items = items.assign(_item=items.groupby(["template", "item"]).ngroup())
+    items, factors = in_usual_order(tables["odds_by_item"]), tables.stimuli.cell_factors
 
     def means(rows: pd.DataFrame, *more: str) -> pd.DataFrame:
         keys = ["model", "method", "layer", *factors, "condition", *more]
@@ -70,6 +84,7 @@ def summarise(analysis: "Mechanisms", tables: Tables) -> dict[str, pd.DataFrame]
             "accuracy": ("flipped", "mean"),
             "n_items": ("_item", "nunique"),
         }
+        rows = rows.assign(_item=rows.groupby(["template", "item"]).ngroup())
         return rows.groupby(keys, sort=False, dropna=False, as_index=False).agg(**measures)
 
     found = {"odds": means(items)}
@@ -82,7 +97,11 @@ def summarise(analysis: "Mechanisms", tables: Tables) -> dict[str, pd.DataFrame]
     )
     found["layers"] = best_layers(judged).drop(columns="odds")
     found["odds_by_seed"] = means(at_layers(items, found["layers"]), "seed")
+    if "rate_by_item" in tables:
+        found["odds_by_rate"] = means(at_layers(tables["rate_by_item"], found["layers"]), "rate")
+    if len(gains := _gains(tables, items)):
+        found["gains"] = gains
     if "attribution_by_item" in tables:
-        patched = by_condition(tables["attribution_by_item"])
+        patched = in_usual_order(tables["attribution_by_item"])
         found["attribution"] = estimates(patched, "odds", ["model", "condition", "component", "top"])
     return found | _mixed_model(found["odds"], factors, analysis.equivalence)

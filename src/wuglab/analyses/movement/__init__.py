@@ -15,11 +15,11 @@ from wuglab.sources.base import StimulusSource
 from wuglab.sources.contrast import Contrast
 
 _COLUMNS = """condition seed word movement movement_pca real_distance x y x_start y_start mean low high n
-    measure level""".split()
+    measure level t df p""".split()
 
 
 class Movement(Analysis):
-    """Gives the tables `movement`, `movement_summary` and `reference`."""
+    """Gives the tables `movement`, `movement_summary`, `separation` and `reference`."""
 
     version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)

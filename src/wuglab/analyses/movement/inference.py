@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import CHANCE, by_condition, learning_checks, swap_accuracy
-from wuglab.analyses.estimates import FEWEST_SEEDS, above
+from wuglab.analyses.behaviour.inference import behaviour_agrees
+from wuglab.analyses.estimates import BOUNDS, FEWEST_SEEDS
+from wuglab.analyses.learning import in_usual_order
 from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import Check, Finding
 from wuglab.sources.contrast import CUES
@@ -19,47 +20,52 @@ _SMALLEST = 0.05
 
 
 def trained(tables: Tables) -> pd.DataFrame:
-    return by_condition(tables["movement"].query("condition != 'untrained'"))
+    return in_usual_order(tables["movement"].query("condition != 'untrained'"))
+
+
+def _separation(tables: Tables) -> pd.Series:
+    """For each model, condition and seed, how far the words parted, as a share of the distance between real
+    words' levels. Runs of format 1 did not record that distance."""
+    moved, feature = trained(tables), tables.stimuli.contrast
+    share = moved["movement"] / moved.get("real_distance", float("nan"))
+    if len(feature.levels) == 2:  # they share one axis, on which the second should move backwards
+        share *= 2 - 4 * (moved[feature.name] == feature.levels[1])
+    return share.groupby([moved[key] for key in ("model", "condition", "seed")], sort=False).mean()
 
 
 def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
-    moved, keys = trained(tables), ["model", "condition", tables.stimuli.contrast.name]
-    parts = [interval(moved, name, keys, "seed").assign(measure=label) for name, label in _MEASURES.items()]
-    return {"movement_summary": pd.concat(parts, ignore_index=True)}
+    """The tests are those of Studdiford and Misra's Table 1: each word's movement against 0, over seeds."""
+    keys, rows = ["model", "condition", tables.stimuli.contrast.name], []
+    for name, measure in _MEASURES.items():
+        for key, own in trained(tables).groupby(keys, sort=False):
+            found = clustered(own[name], [own["seed"]])
+            t = found.mean / found.se if found.se > 0 else float("nan")
+            rows.append([*key, *found.interval(), len(own), measure, t, found.df, found.p])
+    summary = pd.DataFrame(rows, columns=[*keys, *BOUNDS, "n", "measure", "t", "df", "p"])
+    shares = _separation(tables).rename("share").reset_index()
+    return {"movement_summary": summary, "separation": interval(shares, "share", keys[:2], proportion=False)}
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     feature = tables.stimuli.contrast
-    for model, moved in trained(tables).groupby("model", sort=False):
-        # Two words share one axis, on which the second should move backwards.
-        signs = 1 - 2 * ((moved[feature.name] == feature.levels[1]) & (len(feature.levels) == 2))
-        own = (moved["movement"] * signs).groupby([moved["condition"], moved["seed"]]).mean()
-        parting = own * 2 if len(feature.levels) == 2 else own
-        distance = moved["real_distance"].mean() if "real_distance" in moved else float("nan")
+    for model, shares in _separation(tables).groupby("model", sort=False):
+        parting = shares.droplevel("model")
         entries = int((tables["reference"]["model"] == model).sum()) // len(feature.levels)
         for cue in (cue for cue in CUES if cue in parting.index):
             seeds = len(parting[cue])
             yield Finding(
                 model=str(model),
                 key=f"moved_{cue}",
-                question=f"Taught from {CUES[cue]}, do the new words' vectors part as real words of "
-                f"each {feature.name} do?",
-                yes=f"The words taught from {CUES[cue]} parted as real words do",
-                no=f"The words taught from {CUES[cue]} did not part as real words do",
+                question=f"Do the new words' vectors part as those of real words of each {feature.name} do?",
+                yes=f"The words learned from {CUES[cue]} parted as real words do",
+                no=f"The words learned from {CUES[cue]} did not part as real words do",
+                about=f"for the words learned from {CUES[cue]}",
                 measure="beyond shuffled words, they parted by",
+                unit="of real words' distance",
                 estimate=clustered(parting[cue] - parting["shuffled"]).interval(),
-                smallest=_SMALLEST * distance,
+                smallest=_SMALLEST,
                 checks=[
-                    above(
-                        "behaviour_agrees",
-                        swap_accuracy(tables, str(model), cue),
-                        CHANCE,
-                        "the words are not shown to behave accordingly, and any exposures move them "
-                        "somewhere",
-                        "In the analysis 'behaviour', swap accuracy is",
-                        "yes",
-                    ),
-                    *learning_checks(tables, str(model), cue),
+                    behaviour_agrees(tables, str(model), cue),
                     other_exposures(tables, cue, parting[cue], 0),
                     *training_checks(tables, str(model), cue),
                     Check(
@@ -75,5 +81,5 @@ def findings(tables: Tables) -> Iterator[Finding]:
                         f"{seeds} seeds",
                     ),
                 ],
-                figure="movement",
+                figure="separation" if parting.notna().any() else "movement",
             )

@@ -1,18 +1,25 @@
 """The figure and table of the new words' movement."""
 
+import pandas as pd
 import plotnine as p9
 
 from wuglab.analyses.base import Tables
 from wuglab.analyses.movement.inference import trained
-from wuglab.report.page import Figure, Section, Table, spread
-from wuglab.report.style import colours, in_order, look, panels
+from wuglab.report.labels import in_words
+from wuglab.report.page import Block, Figure, Section, Table, interval_texts
+from wuglab.report.style import colours, forest, in_order, look, panels
 from wuglab.wording import listed
 
 
 def section(tables: Tables) -> Section:
-    moved, feature, levels = trained(tables), tables.stimuli.contrast.name, tables.stimuli.contrast.levels
-    arrows = in_order(moved.rename(columns={feature: "level"}), "condition", "level")
-    real = in_order(tables["reference"].rename(columns={feature: "level"}), "level")
+    stimuli, feature = tables.stimuli, tables.stimuli.contrast.name
+    levels = list(map(stimuli.label, stimuli.contrast.levels))
+
+    def spelled(table: pd.DataFrame) -> pd.DataFrame:
+        return in_words(table.rename(columns={feature: "level"}), level=stimuli.labels)
+
+    arrows = in_order(spelled(trained(tables)), "condition", "level")
+    real = in_order(spelled(tables["reference"]), "level")
     head = p9.arrow(length=0.05, type="closed")
     plot = (
         p9.ggplot(arrows, p9.aes("x", "y", colour="level"))
@@ -37,8 +44,18 @@ def section(tables: Tables) -> Section:
         if len(levels) == 2
         else "each word's own axis, from real words of the other levels to those of its level"
     )
+    summary = spelled(tables["movement_summary"]).assign(movement=lambda rows: interval_texts(rows, 3))
     table = Table(
-        spread(tables["movement_summary"], ["model", "measure", "condition"], feature, 3),
-        f"Movement along {axis}, with 95% intervals over seeds. Untrained words do not move.",
+        summary[["model", "measure", "condition", "level", "movement", "t", "p"]],
+        f"Each word's movement along {axis}, with its 95% interval and t test over seeds. Any training moves "
+        "both words somewhere, as the shuffled control shows, so no answer rests on these tests.",
     )
-    return Section("Movement", [Figure("movement", plot, caption), table])
+    blocks: list[Block] = [Figure("movement", plot, caption), table]
+    if tables["separation"]["mean"].notna().any():
+        parted = forest(in_words(tables["separation"]), "condition", 0)
+        caption = (
+            f"How far the new words moved apart along the axis between real {listed(levels)} words, where 1 "
+            "is as far apart as those are. Bars are 95% intervals over seeds."
+        )
+        blocks.insert(0, Figure("separation", parted + p9.labs(y="Separation"), caption))
+    return Section("Movement", blocks)

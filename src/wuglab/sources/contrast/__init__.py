@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -17,7 +16,7 @@ from wuglab.sources.contrast.recipes import RECIPES
 from wuglab.sources.contrast.section import stimulus_section
 from wuglab.sources.contrast.table import TestTable, read_test_table
 from wuglab.sources.files import Folders, image_files, nested, path_for, read_entries, read_sentences
-from wuglab.sources.items import ItemSet, Roles, level_pairs, roles_of, take_items, with_new_words
+from wuglab.sources.items import ItemSet, Roles, exchanged, level_pairs, roles_of, take_items, with_new_words
 from wuglab.sources.templates import MOST_ITEMS, Template, Templates
 from wuglab.stimuli.cues import words_in_exposure
 from wuglab.stimuli.templates import (
@@ -42,10 +41,7 @@ CUES = {"language": "text", "vision": "pictures"}
 
 def with_wrong_targets(items: ItemSet) -> ItemSet:
     """A two-level contrast in which each sentence has the other level's target."""
-    target = roles_of(items).target
-    return replace(
-        items, texts=items.texts.assign(**{target: items.texts[target].to_numpy()[items.texts.index ^ 1]})
-    )
+    return exchanged(items, [roles_of(items).target])
 
 
 def minimal_pairs(items: ItemSet) -> pd.DataFrame:
@@ -59,7 +55,8 @@ def _strings(value: Any) -> list[str]:
 
 class Contrast(Templates):
     """Each template has a `pool` of items, of which each of the `seeds` is tested on `items`. With `cues`,
-    each level has a new word, and exposures that teach it, and a `test` table may replace the templates."""
+    each level has a new word, and exposures that teach it, and a `test` table may replace the templates.
+    `labels` are what the report calls any levels, factors or regions."""
 
     recipe: Literal["default", "matched", "paper"] = "default"
     seeds: int = Field(default=20, ge=1, le=10_000)
@@ -73,9 +70,11 @@ class Contrast(Templates):
     words: NewWords | None = None
     language: LanguageCue | None = None
     vision: VisionCue | None = None
+    labels: dict[str, str] = {}
 
     default_analyses: ClassVar[tuple[str, ...]] = ("behaviour",)
     growing: ClassVar[tuple[str, ...]] = ("seeds",)
+    incidental: ClassVar[tuple[str, ...]] = ("labels",)
 
     @classmethod
     def with_files(cls, data: dict[str, Any], folders: Folders) -> dict[str, Any]:
@@ -143,6 +142,28 @@ class Contrast(Templates):
     def cell_factors(self) -> list[str]:
         """What results are broken down by: the templates' factors, and with many levels, which two."""
         return [*(self.template_levels() or ["template"]), *["levels"] * (len(self.contrast.levels) > 2)]
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def with_cells(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With a column `cell` that spells out the `cell_factors` that vary: "attractors: 2"."""
+        spelled = [
+            [
+                self.label(value)
+                if isinstance(value, str)
+                else f"{self.label(name).capitalize()}: {value + (name == 'template')}"
+                for value in table[name].tolist()
+            ]
+            for name in self.cell_factors
+            if table[name].nunique() > 1
+        ]
+        return table.assign(cell=list(map(", ".join, zip(*spelled))) or "All items")
+
+    def with_placebo(self) -> Self:
+        """The contrast with its placebo words in the slot."""
+        own = {self.contrast.slot: self.lexicon[self.contrast.placebo]}
+        return self.model_copy(update={"lexicon": self.lexicon | own})
 
     @property
     def control_cue(self) -> str:

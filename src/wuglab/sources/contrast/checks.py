@@ -31,13 +31,13 @@ def check_lexicon(stimuli: "Contrast") -> None:
             "[contrast] needs different levels, and a slot, a target and opposite lists that are not the "
             "same."
         )
-    for name in (c.slot, c.target or c.slot, *c.opposite, *c.held_out):
+    for name in (c.slot, c.target or c.slot, c.placebo or c.slot, *c.opposite, *c.held_out):
         if name not in stimuli.lexicon:
             raise ValueError(
                 f"[contrast] names the list '{name}', which [lexicon] lacks. {suggest(name, stimuli.lexicon)}"
             )
     # How many of an entry's forms must differ. A target may be the same in two of three levels.
-    different = {c.target: 2, c.slot: size} | dict.fromkeys(c.opposite, 2)
+    different = {c.target: 2, c.slot: size, c.placebo: size} | dict.fromkeys(c.opposite, 2)
     lists = {
         f"lexicon.{name}": (entries, different.get(name, 1)) for name, entries in stimuli.lexicon.items()
     }

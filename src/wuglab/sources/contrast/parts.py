@@ -10,7 +10,8 @@ from wuglab.stimuli.validation import Several, Strict
 
 
 class Feature(Strict):
-    """`slot` has the feature, `target` agrees with it, and the `opposite` lists take another level."""
+    """`slot` has the feature, `target` agrees with it, and the `opposite` lists take another level. The list
+    `placebo` has real words for the slot that differ in something else, and must not pass the test."""
 
     name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     levels: list[str] = Field(min_length=2, max_length=12)
@@ -18,6 +19,7 @@ class Feature(Strict):
     target: str = ""
     opposite: list[str] = []
     held_out: list[str] = []
+    placebo: str = ""
     single_tokens: bool = True
 
 

@@ -1,0 +1,86 @@
+"""How often the word that a prompt calls for is the likelier one."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from wuglab.analyses.base import Tables
+from wuglab.analyses.behaviour import Behaviour
+from wuglab.analyses.behaviour.inference import behaviour_agrees, no_flags
+from wuglab.analyses.behaviour.summaries import CHANCE, FEWEST_SEEDS_FOR_ACCURACY, won
+from wuglab.analyses.estimates import above, enough_clusters, estimate, estimates
+from wuglab.analyses.learning import in_usual_order
+from wuglab.analyses.learning.inference import other_exposures, training_checks
+from wuglab.findings import Finding
+from wuglab.sources.contrast import CUES
+
+if TYPE_CHECKING:
+    from wuglab.analyses.production import Production
+
+
+def choices(analysis: "Production", tables: Tables) -> pd.DataFrame:
+    """A row for each prompt and rival word: the `level` that is called for, and if its word is `right`."""
+    items, levels = in_usual_order(tables["production_by_item"]), tables.stimuli.contrast.levels
+    prompts, parts = analysis.prompts_for(tables.stimuli), []
+    for pair in combinations(levels, 2):
+        own = items[items["levels"] == "-".join(pair)] if "levels" in items else items
+        for level, name in zip(pair, ("margin_first", "margin_second")):
+            texts = [prompts[item][levels.index(level)] for item in own["item"]]
+            parts.append(own.assign(level=level, prompt=texts, margin=own[name], right=won(own[name])))
+    return pd.concat(parts, ignore_index=True)
+
+
+def summarise(analysis: "Production", tables: Tables) -> dict[str, pd.DataFrame]:
+    if "production_by_item" not in tables:
+        return {}
+    rows, keys = choices(analysis, tables), ["model", "condition", "level", "mentioned"]
+    by_prompt = rows.groupby([*keys, "prompt"], sort=False, as_index=False)
+    return {
+        "production": estimates(rows, "right", keys, shares=True),
+        "production_by_prompt": by_prompt.agg(accuracy=("right", "mean"), margin=("margin", "mean")),
+    }
+
+
+def _hardest(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the level that is least often right. Always giving one word gets half of all prompts."""
+    return rows[rows["level"] == rows.groupby("level", sort=False)["right"].mean().idxmin()]
+
+
+def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
+    if "production_by_item" not in tables:
+        return
+    stimuli = tables.stimuli
+    for model, items in choices(analysis, tables).groupby("model", sort=False):
+        rows = dict(list(items.groupby("condition", sort=False)))
+        for cue in (cue for cue in CUES if cue in rows):
+            own, words = _hardest(rows[cue]), f"The words learned from {CUES[cue]}"
+            level = stimuli.label(own["level"].iloc[0])
+            yield Finding(
+                model=str(model),
+                key=f"produced_{cue}",
+                question=f"Where one {stimuli.contrast.name} is called for, is that new word given?",
+                yes=f"{words} are given where each is called for",
+                no=f"{words} are not given where each is called for",
+                measure=f"in the harder case, the {level}, accuracy is",
+                estimate=estimate(own, "right", shares=True),
+                null=CHANCE,
+                smallest=Behaviour.of(tables).smallest,
+                checks=[
+                    above(
+                        "positive_control",
+                        estimate(_hardest(rows["real"]), "right", shares=True),
+                        CHANCE,
+                        "the model does not reliably give real words' forms after these prompts",
+                        "With real words, accuracy in the harder case is",
+                    ),
+                    behaviour_agrees(tables, str(model), cue),
+                    no_flags(pd.concat([rows["real"], own])),
+                    other_exposures(tables, cue, own.groupby("seed")["right"].mean(), CHANCE),
+                    *training_checks(tables, str(model), cue),
+                    enough_clusters(own, FEWEST_SEEDS_FOR_ACCURACY),
+                ],
+                about=f"for the words learned from {CUES[cue]}",
+                figure="production",
+            )
