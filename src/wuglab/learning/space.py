@@ -155,8 +155,7 @@ class Space:
 
         Under Adam they are then set as far from the anchors' centroid as the anchors are. Else they are
         stretched by as much as the anchors need, and the centroid is given a word's length: a model
-        normalises its input, so the least change would turn a short one right round. It is not lengthened
-        along the axes between the anchors' forms, which would carry it past one of them.
+        normalises its input, so the least change would turn a short one right round.
         """
         if self.model.tied:
             return rows
@@ -164,11 +163,7 @@ class Space:
         centroid, radius = real.mean(0), (real - real.mean(0)).norm(dim=1).mean()
         if self.recipe.optimiser == "adam":
             return centroid + away * (radius / away.norm(dim=-1, keepdim=True))
-        forms = real.unflatten(0, self._anchors.shape[:2]).mean(0)
-        axes = torch.linalg.qr((forms[1:] - forms[0]).T).Q
-        across = centroid - axes @ (axes.T @ centroid)
-        longer = centroid + across * (real.norm(dim=1).mean() / centroid.norm() - 1)
-        return longer + away * (radius / self._mapped_radius)
+        return centroid * (real.norm(dim=1).mean() / centroid.norm()) + away * (radius / self._mapped_radius)
 
     @cached_property
     def _mapped_radius(self) -> Tensor:

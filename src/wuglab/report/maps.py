@@ -29,7 +29,7 @@ def heat_map(cells: pd.DataFrame, panel: str, rows: str | None = None) -> Any:
         + look(1.5 + 1.5 * down, WIDTH if across > 3 else NARROW)
         + p9.theme(
             axis_text_x=p9.element_text(rotation=50, ha="right"),
-            legend_title=p9.element_text(),
+            legend_title=p9.element_text(margin={"r": 8}),
             legend_key_height=8,
             strip_text=p9.element_text(size=8),
         )

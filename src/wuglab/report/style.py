@@ -157,16 +157,16 @@ def forest(
         p9.aes(shape=group) if group else None, position=apart, size=1.8, show_legend=bool(group)
     )
     across = max(1, _LEGEND_CHARACTERS // (6 + int(shown[colour].astype(str).str.len().max())))
-    legend = p9.guide_legend(nrow=-(-points // across), byrow=True)
+    legend_rows = -(-points // across) if group else 0
     height = len(lines) * max(0.26, 0.11 * points) * (shown["model"].nunique() if "model" in shown else 1)
     return plot + [
         _markers(shown[colour]),
         p9.scale_x_discrete(limits=list(lines)[::-1]),
         p9.coord_flip(),
-        p9.guides(colour=legend, shape=legend),
+        p9.guides(colour=p9.guide_legend(nrow=max(legend_rows, 1), byrow=True)),
         p9.labs(x=""),
         *panels(shown, panel, scales=scales)[:-1],
-        look(min(height, _TALLEST) + 0.7 + 0.25 * (bool(panel) + bool(group) * legend.nrow), width),
+        look(min(height, _TALLEST) + 0.7 + 0.25 * (bool(panel) + legend_rows), width),
         p9.theme(axis_text_y=p9.element_text(colour="black", size=9), legend_box_just="right"),
     ]
 

@@ -24,16 +24,15 @@ def _swap(rows: pd.DataFrame) -> Interval:
     return estimate(rows, "swap_accuracy", shares=True) if len(rows) else NO_ESTIMATE
 
 
-def _parts(tables: Tables, rows: pd.DataFrame) -> list[Interval]:
-    """The swap accuracies that must all be above chance."""
-    apart = Behaviour.of(tables).every_template
-    return [_swap(part) for _, part in rows.groupby("template")] if apart else [_swap(rows)]
+def _parts(tables: Tables, rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """The items among which a `yes` must hold, in each part alone."""
+    return [part for _, part in rows.groupby("template")] if Behaviour.of(tables).every_template else [rows]
 
 
 def _design_checks(tables: Tables, rows: ByCondition, condition: str) -> Iterator[Check]:
     """Those that the study asks for, to tell its feature from another that goes with it."""
     if Behaviour.of(tables).every_template:
-        parts = _parts(tables, rows[condition])
+        parts = list(map(_swap, _parts(tables, rows[condition])))
         yield Check(
             "every_template",
             all(part.low > CHANCE for part in parts),
@@ -42,7 +41,7 @@ def _design_checks(tables: Tables, rows: ByCondition, condition: str) -> Iterato
             "yes",
         )
     if "placebo" in rows:
-        parts = _parts(tables, rows["placebo"])
+        parts = list(map(_swap, _parts(tables, rows["placebo"])))
         yield Check(
             "placebo_words",
             not (all(part.low > CHANCE for part in parts) or all(part.high < CHANCE for part in parts)),
@@ -78,9 +77,11 @@ def no_flags(rows: pd.DataFrame) -> Check:
 def _size_check(tables: Tables, rows: ByCondition, cue: str) -> Check:
     """An accuracy counts the least margin as a win, and any difference between exposures leaves some. If it
     is the same difference in every exposure, drawing other exposures does not average it out."""
-    stimuli, own, real = tables.stimuli, rows[cue]["margin"].mean(), rows["real"]["margin"].mean()
+    stimuli = tables.stimuli
+    margins = zip(*([part["margin"].mean() for part in _parts(tables, rows[name])] for name in (cue, "real")))
     fixed = cue == "vision" or has_fixed_cue(stimuli.sentences(False), stimuli.words.names)
     least = _OF_REAL_IF_FIXED if fixed else _OF_REAL
+    own, real = min(margins, key=lambda both: both[0] - least * both[1])
     return Check(
         "size",
         bool(own >= least * real),
@@ -159,7 +160,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
                 checks=[
                     above(
                         "positive_control",
-                        min(_parts(tables, rows["real"]), key=lambda part: part.low),
+                        min(map(_swap, _parts(tables, rows["real"])), key=lambda part: part.low),
                         CHANCE,
                         "the model is not reliably above chance with real words",
                         "Swap accuracy with real words is",

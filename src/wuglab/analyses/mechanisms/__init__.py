@@ -144,7 +144,7 @@ class Mechanisms(Analysis):
     def _pairs(
         self, pool: ItemSet, count: int, turn: int = 0, names: Sequence[str] = (), mapped: bool = False
     ) -> dict[tuple[str, ...], ItemSet]:
-        """The `turn`-th `count` items of a pool, for each two levels. In a map, only the slot ever differs."""
+        """The `turn`-th `count` items of a pool, for each two levels. In a map, only the slot differs."""
         items = take_items(pool, range(turn * count, (turn + 1) * count))
         pairs = level_pairs(with_new_words(items, names) if names else items)
         return {

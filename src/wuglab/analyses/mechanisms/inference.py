@@ -120,7 +120,7 @@ def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Fi
             finding = replace(
                 finding,
                 key="direction_last_word",
-                yes=f"It passes to the last word{found.handover(edits[0], edit)}",
+                yes=f"It reaches the last word{found.handover(edits[0], edit)}",
                 no="No direction that was found at the last word carries it before the last block",
             )
         yield finding

@@ -62,10 +62,10 @@ def _for_model(tables: Tables, model: str, cells: pd.DataFrame) -> Iterator[Figu
 def map_blocks(tables: Tables) -> Iterator[Block]:
     yield (
         "In a map, each method is fitted on real words at each layer and region, and applied to held-out "
-        "real words and the new ones by interchange: that part of a base sentence's activation is taken from a "
-        "source, which differs in the one word alone. The log odds-ratio says how far the preference moved "
-        "to the source's target, so 0 is no effect. Layers count from 0. An edit at the last block only "
-        "reads the model's behaviour again, so no answer or similarity uses it."
+        "real words and the new ones by interchange: that part of a base sentence's activation is taken "
+        "from a source, which differs in the one word alone. The log odds-ratio says how far the preference "
+        "moved to the source's target, so 0 is no effect. Layers count from 0. An edit at the last block "
+        "only reads the model's behaviour again, so no answer or similarity uses it."
     )
     for model, cells in tables["map"].groupby("model", sort=False):
         yield from _for_model(tables, str(model), cells)

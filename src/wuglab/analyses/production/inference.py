@@ -15,6 +15,7 @@ from wuglab.analyses.learning import in_usual_order
 from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import Finding
 from wuglab.sources.contrast import CUES
+from wuglab.stimuli.templates import fill
 
 if TYPE_CHECKING:
     from wuglab.analyses.production import Production
@@ -24,10 +25,11 @@ def choices(analysis: "Production", tables: Tables) -> pd.DataFrame:
     """A row for each prompt and rival word: the `level` that is called for, and if its word is `right`."""
     items, levels = in_usual_order(tables["production_by_item"]), tables.stimuli.contrast.levels
     prompts, parts = analysis.prompts_for(tables.stimuli), []
+    names = dict(zip(levels, tables.stimuli.words.names))
     for pair in combinations(levels, 2):
         own = items[items["levels"] == "-".join(pair)] if "levels" in items else items
         for level, name in zip(pair, ("margin_first", "margin_second")):
-            texts = [prompts[item][levels.index(level)] for item in own["item"]]
+            texts = [fill(prompts[item][levels.index(level)], names) for item in own["item"]]
             parts.append(own.assign(level=level, prompt=texts, margin=own[name], right=won(own[name])))
     return pd.concat(parts, ignore_index=True)
 
@@ -55,15 +57,15 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
     for model, items in choices(analysis, tables).groupby("model", sort=False):
         rows = dict(list(items.groupby("condition", sort=False)))
         for cue in (cue for cue in CUES if cue in rows):
-            own, words = _hardest(rows[cue]), f"The words learned from {CUES[cue]}"
+            own, words = _hardest(rows[cue]), f"the words learned from {CUES[cue]}"
             level = stimuli.label(own["level"].iloc[0])
             yield Finding(
                 model=str(model),
                 key=f"produced_{cue}",
-                question=f"Where one {stimuli.contrast.name} is called for, is that new word given?",
-                yes=f"{words} are given where each is called for",
-                no=f"{words} are not given where each is called for",
-                measure=f"in the harder case, the {level}, accuracy is",
+                question="Does the model produce the new word that a prompt calls for?",
+                yes=f"It produces each of {words}",
+                no=f"It does not produce each of {words}",
+                measure=f"for the {level}, which does worst, accuracy is",
                 estimate=estimate(own, "right", shares=True),
                 null=CHANCE,
                 smallest=Behaviour.of(tables).smallest,
@@ -73,7 +75,7 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                         estimate(_hardest(rows["real"]), "right", shares=True),
                         CHANCE,
                         "the model does not reliably give real words' forms after these prompts",
-                        "With real words, accuracy in the harder case is",
+                        "With real words, the lowest accuracy is",
                     ),
                     behaviour_agrees(tables, str(model), cue),
                     no_flags(pd.concat([rows["real"], own])),
@@ -81,6 +83,6 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                     *training_checks(tables, str(model), cue),
                     enough_clusters(own, FEWEST_SEEDS_FOR_ACCURACY),
                 ],
-                about=f"for the words learned from {CUES[cue]}",
+                about=f"for {words}",
                 figure="production",
             )
