@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
+from scipy.stats import ttest_1samp
 from studies import QUICK, SMALL, findings, table
 
 import wuglab
@@ -28,7 +29,7 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
         cls.__name__ for cls in type(wuglab.load(saved("qwen3_vl")).tokens.pictures.processor).__bases__
     ]
     accuracy = table(whole, "accuracy")
-    assert set(accuracy["condition"]) == set(CONDITIONS)
+    assert set(accuracy["condition"]) == set(CONDITIONS) - {"placebo"}
     assert len(accuracy.drop_duplicates(["condition", "seed", "attractors"])) == len(accuracy) == 7 * 2 * 4
     assert set(table(whole, "odds")["method"]) == {"das", "diffmean", "probe", "atp", "whole", "random"}
     assert list(table(whole, "mixed_model")["term"]) == [
@@ -40,6 +41,13 @@ def test_the_whole_study_runs_on_qwen3_vl_through_its_own_processor(whole, saved
     ]
     figures = {
         "accuracy",
+        "plain-accuracy",
+        "production",
+        "separation",
+        "map",
+        "map-by-method",
+        "gains",
+        "odds-by-rate",
         "movement",
         "sweep",
         "loss",
@@ -88,15 +96,27 @@ def test_its_numbers_follow_from_its_saved_words(whole, saved):
         wuglab.load_words(next(whole.glob(f"artifacts/*/words-{name}.safetensors"))).select(1)
         for name in ("vision", "untrained")
     )
-    pairs = minimal_pairs(with_new_words(study.item_sets(None)[2], words.names))[8:16]
-    margins = wuglab.pairs(model, pairs, words=words, chat=study.chat)["margin"].to_numpy()
+    texts = with_new_words(study.item_sets(None)[2], words.names).texts.to_numpy()[8:16].reshape(4, 2, -1)
+    columns = list(study.item_sets(None)[2].texts)
+
+    def plural_preference(subject, attractors):
+        rows = texts[:, attractors].copy()
+        rows[:, columns.index("subject")] = texts[:, subject, columns.index("subject")]
+        sentences = ["".join([*row[:-1], verb]) for row, own in zip(rows, texts) for verb in own[:, -1]]
+        scores = wuglab.score(model, sentences, words=words, chat=study.chat)["logprob"].to_numpy()
+        return scores[1::2] - scores[::2]
+
+    plural = np.array([[plural_preference(subject, other) for other in (0, 1)] for subject in (0, 1)])
     (row,) = (
         table(whole, "accuracy").query("condition == 'vision' and seed == 1 and attractors == 2").itertuples()
     )
-    assert (row.accuracy, row.swap_accuracy) == (
-        (margins > 0).mean(),
-        (margins[::2] + margins[1::2] > 0).mean(),
-    )
+    assert row.accuracy == np.mean([plural[0, 1] < 0, plural[1, 0] > 0])
+    assert row.matching_accuracy == np.mean([plural[0, 0] < 0, plural[1, 1] > 0])
+    assert row.swap_accuracy == np.mean(plural[1] > plural[0])
+    margins = pd.read_parquet(whole / "tables/margins_by_item.parquet").query(
+        "condition == 'vision' and seed == 1 and attractors == 2"
+    )[["matching_first", "margin_first", "margin_second", "matching_second"]]
+    np.testing.assert_allclose(margins * [-1, -1, 1, 1], plural.reshape(4, -1).T, atol=1e-4)
 
     reference = table(whole, "reference")
     means = [
@@ -109,6 +129,30 @@ def test_its_numbers_follow_from_its_saved_words(whole, saved):
     np.testing.assert_allclose(
         table(whole, "movement").query("condition == 'vision' and seed == 1")["movement"], expected, atol=1e-4
     )
+
+
+def test_each_words_movement_has_students_t_test(whole):
+    moved = table(whole, "movement").query("condition == 'vision' and number == 'pl'")["movement_pca"]
+    (row,) = (
+        table(whole, "movement_summary")
+        .query("condition == 'vision' and number == 'pl' and measure == 'PCA plane'")
+        .itertuples()
+    )
+    expected = ttest_1samp(moved, 0)
+    assert (row.t, row.df, row.p) == pytest.approx(
+        (expected.statistic, expected.df, expected.pvalue), rel=1e-3
+    )
+
+
+def test_the_odds_at_a_learning_rate_are_those_of_a_study_at_that_rate(whole, saved, tmp_path, undrawn):
+    settings = {key: value for key, value in SMALL.items() if key != "learning.rates"}
+    settings |= {"analyses": "mechanisms", "learning.rate": 0.03, "seeds": 1}
+    wuglab.run("wug", model=saved("qwen3_vl"), settings=settings, out=tmp_path)
+    by_rate = table(whole, "odds_by_rate").set_index(["rate", "condition", "method", "attractors"])["odds"]
+    alone = table(tmp_path, "odds_by_seed").set_index(["condition", "method", "attractors"])["odds"]
+    assert len(by_rate[0.03]) == 2 * 6 * 4
+    np.testing.assert_allclose(by_rate[0.03], alone[by_rate[0.03].index], atol=1e-3)
+    assert (by_rate[0.03] - by_rate[0.0003]).abs().max() > 0.01
 
 
 def test_at_the_last_layer_swapping_the_whole_vector_gives_the_sources_preference(whole, saved):
@@ -173,16 +217,15 @@ def test_a_users_own_sentences_word_lists_and_images(saved, tmp_path, undrawn):
 @pytest.mark.parametrize(("name", "factor"), [("gender", "distractors"), ("mass-count", "order")])
 def test_the_other_bundled_contrasts_are_data_alone(name, factor, saved, tmp_path, undrawn):
     file = wuglab.new(name, tmp_path / "copy")
-    assert [path.name for path in file.parent.iterdir()] == ["study.toml"]
+    assert {path.suffix for path in file.parent.iterdir()} == {".toml"}
     settings = {
         key: value for key, value in SMALL.items() if name != "gender" or not key.startswith("vision")
     }
     wuglab.run(file, model=saved("qwen3_vl"), settings=settings, out=tmp_path / "run")
     accuracy = table(tmp_path / "run", "accuracy")
     assert accuracy[factor].nunique() == 2
-    assert set(findings(tmp_path / "run")["failed_checks"].str.contains("no_confound")) == {
-        name == "mass-count"
-    }
+    assert "yes" not in set(findings(tmp_path / "run")["verdict"])
+    assert ("placebo" in set(accuracy["condition"])) == (name == "mass-count")
     assert {"real", "language", "shuffled", "untrained"} <= set(accuracy["condition"])
 
 
@@ -248,6 +291,11 @@ def test_unfinished_training_withholds_the_conclusion(settings, check, tmp_path,
     assert check in finding["failed_checks"]
 
 
+def test_a_confound_that_the_file_names_withholds_every_conclusion(saved, tmp_path, undrawn):
+    wuglab.run("wug", model=saved("llama"), settings=QUICK | {"confound": "it is flawed"}, out=tmp_path)
+    assert findings(tmp_path)["failed_checks"].str.contains("no_confound").all()
+
+
 def test_a_random_model_gives_a_null_report(saved, tmp_path, undrawn):
     wuglab.run("wug", model=saved("llama"), settings=QUICK | {"seeds": 8, "items": 12}, out=tmp_path)
     assert "positive_control" in findings(tmp_path)["failed_checks"]["learned_language"]
@@ -283,4 +331,6 @@ def test_causalgym_reads_a_file_of_tasks(saved, tmp_path):
     assert (
         grid.loc[2, ["noun", "by.word"]] == 0
     ).all()  # nothing reads an earlier token after the last block
+    mapped = table(folder, "map").query("method == 'whole'")
+    pd.testing.assert_frame_equal(mapped.pivot(index="layer", columns="region", values="odds"), grid)
     assert (folder / "figures/1-agree.png").is_file()

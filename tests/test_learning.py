@@ -16,11 +16,12 @@ from PIL import Image
 import wuglab
 from wuglab import Recipe, Words
 from wuglab.learning import adam
-from wuglab.learning.background import background_states
+from wuglab.learning.background import background_states, states_after_pictures
 from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import encode_exposures
 from wuglab.learning.lbfgs import minimise
 from wuglab.learning.space import Space
+from wuglab.stimuli.drawing import draw
 
 NAMES = ("[wug]", "[wugs]")
 SENTENCES = ["Just one [wug] is here.", "We fed a [wug].", "Two [wugs] are here.", "We fed several [wugs]."]
@@ -78,8 +79,12 @@ def test_a_new_word_is_one_token_wherever_it_stands(text, chat):
     assert "Ġ" not in list(found["token"])
 
 
-def space_of(model, recipe, chat=None, names=NAMES):
-    return Space(model, names, ANCHORS, recipe, lambda: background_states(model, chat))
+def space_of(model, recipe, chat=None, names=NAMES, exposures=None):
+    pictured = exposures and exposures.texts[0].context
+    after = [states_after_pictures(model, exposures, chat)] if pictured else []
+    return Space(
+        model, names, ANCHORS, recipe, lambda: np.concatenate([background_states(model, chat), *after])
+    )
 
 
 class Plain:
@@ -87,8 +92,9 @@ class Plain:
     time."""
 
     def __init__(self, model, recipe, table, chat):
-        self.model, self.recipe, self.space = model, recipe, space_of(model, recipe, chat)
         self.exposures = encode_exposures(model, table, NAMES, chat)
+        self.model, self.recipe = model, recipe
+        self.space = space_of(model, recipe, chat, exposures=self.exposures)
         self.network, self.size = copy.deepcopy(model.network).requires_grad_(False), model.vocabulary
         self.network.resize_token_embeddings(self.size + 2, mean_resizing=False)
         if model.head.module.bias is not None:
@@ -385,6 +391,21 @@ def test_default_words_leave_ordinary_text_and_generation_alone(name, real):
     ]
     assert "[" not in generated[0]
     assert generated[1].count("[") <= 2
+
+
+def test_words_from_pictures_leave_other_captions_alone(real, tmp_path):
+    model, chat = real("HuggingFaceTB/SmolVLM-256M-Instruct"), "Caption this image."
+    files = [tmp_path / f"{seed}.png" for seed in range(3)]
+    for seed, file in enumerate(files):
+        draw("creatures", [1, 3], seed).save(file)
+    captions = ["Look at the {}.", "A picture of the {}.", "The {}."]
+    rows = [(caption.format(name), file) for name, file in zip(NAMES, files) for caption in captions]
+    words = wuglab.learn(model, pd.DataFrame(rows, columns=["sentence", "image"]), NAMES, chat=chat)
+    others = pd.DataFrame({"sentence": ["Look at the little monster.", "The animal has two eyes."]})
+    before, after = (
+        wuglab.score(model, others.assign(image=files[2]), chat=chat, words=w) for w in (None, words)
+    )
+    assert 0 < (before["logprob"] - after["logprob"]).sum() / before["n_tokens"].sum() < 0.02
 
 
 @pytest.mark.parametrize("name", ["nv", "adjn", "advv"])

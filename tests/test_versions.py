@@ -47,7 +47,12 @@ def studies():
         yield settings | {"model": MODEL}
         if kind == "contrast":
             plain = {key: value for key, value in settings.items() if key not in ("recipe", "learning")}
-            yield plain | {"model": MODEL, "analyses": ["behaviour", "curve"], "curve": {"exposures": [1]}}
+            yield plain | {
+                "model": MODEL,
+                "analyses": ["behaviour", "curve", "production"],
+                "curve": {"exposures": [1]},
+                "production": {"prompts": {"sg": ["Two {pl} or one"], "pl": ["One {sg} or two"]}},
+            }
         if kind == "scope":
             yield settings | {"model": CHAT_MODEL, "analyses": ["choice"], "inverse": {"eu": "many"}}
     table = {

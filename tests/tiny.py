@@ -35,7 +35,7 @@ def corpus():
 
 
 @cache
-def _byte_pairs():
+def _byte_pairs(words=None):
     backend = Tokenizer(models.BPE())
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     backend.decoder = decoders.ByteLevel()
@@ -43,13 +43,13 @@ def _byte_pairs():
     trainer = trainers.BpeTrainer(
         vocab_size=6000, special_tokens=SPECIALS, initial_alphabet=alphabet, show_progress=False
     )
-    backend.train_from_iterator(corpus(), trainer)
+    backend.train_from_iterator(words or corpus(), trainer)
     return backend.to_str()
 
 
-def tokenizer(**extra):
+def tokenizer(words=None, **extra):
     return tf.TokenizersBackend(
-        tokenizer_object=Tokenizer.from_str(_byte_pairs()),
+        tokenizer_object=Tokenizer.from_str(_byte_pairs(words)),
         **{"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "chat_template": TEMPLATE, **extra},
     )
 
@@ -93,14 +93,15 @@ def _text(name, vocabulary, **changes):
     return settings | changes
 
 
-def _vision(name, changes):
+def vision_parts(name, changes, words=None):
+    """A processor and a configuration. Idefics3 may have other `words` in its vocabulary."""
     tower = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     tower |= {"image_size": 32, "patch_size": 8}
     ids = {token: SPECIALS.index(token) for token in SPECIALS}
     if name == "idefics3":
         images = tf.Idefics3ImageProcessorPil(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
         template = TEMPLATE.replace("IMAGE", "<image>")
-        processor = tf.Idefics3Processor(images, tokenizer(), image_seq_len=4, chat_template=template)
+        processor = tf.Idefics3Processor(images, tokenizer(words), image_seq_len=4, chat_template=template)
         text = _text("llama", len(processor.tokenizer), model_type="llama", **changes)
         return processor, tf.Idefics3Config(
             vision_config=tower, text_config=text, image_token_id=ids["<image>"], pad_token_id=0
@@ -157,7 +158,7 @@ def build(name, seed=0, **changes):
     """A network, and its tokenizer or processor."""
     torch.manual_seed(seed)
     if name in VISION:
-        reader, config = _vision(name, changes)
+        reader, config = vision_parts(name, changes)
         return shake(tf.AutoModelForImageTextToText.from_config(config), seed), reader
     reader = wordpieces() if name == "bert" else tokenizer()
     config = tf.AutoConfig.for_model(name, **_text(name, len(reader), **changes))

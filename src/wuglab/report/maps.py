@@ -7,7 +7,7 @@ import plotnine as p9
 
 from wuglab.report.style import NARROW, WIDTH, in_order, look
 
-_MOST_LAYER_MARKS = 8
+_MOST_LAYER_MARKS = 12
 
 
 def heat_map(cells: pd.DataFrame, panel: str, rows: str | None = None) -> Any:
@@ -26,9 +26,9 @@ def heat_map(cells: pd.DataFrame, panel: str, rows: str | None = None) -> Any:
         + p9.scale_y_discrete(breaks=layers[:: -(-len(layers) // _MOST_LAYER_MARKS)], expand=(0, 0))
         + p9.scale_x_discrete(expand=(0, 0))
         + p9.labs(x="Where the edit is made", y="Layer", fill="Effect (log odds)")
-        + look(1.5 + 1.5 * down, WIDTH if across > 3 else NARROW)
+        + look(1.6 + 1.5 * down, WIDTH if across > 3 else NARROW)
         + p9.theme(
-            axis_text_x=p9.element_text(rotation=50, ha="right"),
+            axis_text_x=p9.element_text(rotation=70, ha="right"),
             legend_title=p9.element_text(margin={"r": 8}),
             legend_key_height=8,
             strip_text=p9.element_text(size=8),

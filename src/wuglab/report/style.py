@@ -19,7 +19,7 @@ from wuglab.report.labels import LABELS
 WIDTH, NARROW = 7.2, 5.0
 """In inches. A narrow figure can be read on a phone."""
 
-_LEGEND_CHARACTERS, _TALLEST = 80, 20
+_LEGEND_CHARACTERS, _TALLEST = 64, 20
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 _FIXED = {
     "real": "#000000",
@@ -137,7 +137,6 @@ def forest(
     reference: float | None,
     group: str | None = None,
     panel: str | None = None,
-    scales: str = "fixed",
     width: float = NARROW,
 ) -> Any:
     """Rows of `wuglab.interval` as a narrow figure, with a labelled line for each value of `rows`, a point in
@@ -165,7 +164,7 @@ def forest(
         p9.coord_flip(),
         p9.guides(colour=p9.guide_legend(nrow=max(legend_rows, 1), byrow=True)),
         p9.labs(x=""),
-        *panels(shown, panel, scales=scales)[:-1],
+        *panels(shown, panel)[:-1],
         look(min(height, _TALLEST) + 0.7 + 0.25 * (bool(panel) + legend_rows), width),
         p9.theme(axis_text_y=p9.element_text(colour="black", size=9), legend_box_just="right"),
     ]

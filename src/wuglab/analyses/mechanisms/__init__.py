@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 MethodName = Annotated[str, AfterValidator(lambda name: method_named(name).name)]
 _SIDE_ITEMS = 100  # the most for comparing components, or learning rates
 _SWEPT_RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
-_FEW_LAYERS = 12
+_FEW_LAYERS, _LATE_LAYERS = 12, 5
 
 
 def _length(context: Context, items: ItemSet) -> int:
@@ -59,7 +59,8 @@ class Mechanisms(Analysis):
     `odds_by_seed`, `odds_by_rate`, `attribution` and `mixed_model`, for the last word of every template.
 
     Attributes:
-        layers: By default 1, 5, 10, ... and the last, but a map has all of 12 or fewer.
+        layers: By default 1, 5, 10, ... and the last, and a map also has the last five, or all of
+            12 or fewer.
         map_template: The template to map, counting from 1. By default, the first with an opposite word
             between the slot and the target, or else with anything there.
         map_items: The most of each seed's `test_items` that the map is measured on.
@@ -96,6 +97,7 @@ class Mechanisms(Analysis):
     choose_layers_on: Literal["development", "test"] = "development"
     equivalence: float = Field(default=0.5, gt=0)
 
+    version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
     reporting: ClassVar[tuple[str, ...]] = ("choose_layers_on", "equivalence")
     columns: ClassVar[tuple[str, ...]] = tuple(
@@ -210,12 +212,13 @@ class Mechanisms(Analysis):
         from wuglab.analyses.mechanisms.map_jobs import Grid, fit_map, test_map
 
         stimuli, search = context.stimuli, self._search(context)
-        few = not self.layers and context.model.layers <= _FEW_LAYERS
-        grid = Grid(
-            search.methods, list(range(context.model.layers)) if few else search.layers, search.fitting
-        )
+        every = range(context.model.layers)
+        # The feature may reach the last word late, and an edit at the last block could not show it.
+        late = () if self.layers else every if len(every) <= _FEW_LAYERS else every[-_LATE_LAYERS:]
+        methods = [(n, method_named(n).version) for n in dict.fromkeys([*self.methods, "whole", "random"])]
+        grid = Grid(methods, sorted({*search.layers, *late}), search.fitting)
         sites, count = len(grid.layers) * len(from_slot(pool)), min(self.test_items, self.map_items)
-        edits = sites * len(self.methods) * (1 + _length(context, pool)) / 2  # tokens, for an item
+        edits = sites * len(methods) * (1 + _length(context, pool)) / 2  # tokens, for an item
         tests: list[tuple[str, ItemSet, int, int, dict[str, Job]]] = [
             ("map_development_by_item", development, min(self.development_items, self.map_items), 0, {})
         ]

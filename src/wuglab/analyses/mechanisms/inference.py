@@ -41,17 +41,26 @@ class Edit(NamedTuple):
 
 
 def chosen_edits(tables: Tables, model: str) -> list[Edit]:
-    """The best layer at the slot, and at the last word if that is another, for the method that does best at
-    the latter. There are none if only controls and circuits were mapped, or only the last block."""
+    """The method that recovers most of the whole vector's map, at the slot and at the last word. In each it
+    takes the first layer with half of the greatest effect, which is where the feature arrives.
+
+    A fitted direction can do more than the whole vector by opening a path that the model does not use, so
+    that excess counts for nothing. There are no edits if only controls and circuits were mapped, or only the
+    last block.
+    """
     tried = tables.get("map_development_by_item", pd.DataFrame(columns=["model", "layer", "method"]))
     tried = before_last_block(tables, tried[tried["model"] == model])
     fitted = [m.name for m in map(method_named, tried["method"].unique()) if not (m.control or m.joint)]
     if not fitted:
         return []
     regions = tried.sort_values("region_number")["region"].unique()
-    odds = tried.groupby(["region", "method", "layer"])["odds"].mean()
-    method = odds[regions[-1]][fitted].idxmax()[0]
-    return [Edit(method, int(odds[r, method].idxmax()), r) for r in dict.fromkeys(regions[[0, -1]])]
+    odds = tried.pivot_table("odds", ["region", "layer"], "method")
+    capped = odds[fitted].clip(upper=odds["whole"], axis=0)
+    best = capped[method := capped.sum().idxmax()].clip(lower=0)
+    return [
+        Edit(method, int((best[region] >= best[region].max() / 2).idxmax()), region)
+        for region in dict.fromkeys(regions[[0, -1]])
+    ]
 
 
 def figure_name(tables: Tables, model: str, name: str) -> str:
@@ -73,14 +82,21 @@ class _Map:
         slot = self.tables.stimuli.contrast.slot
         return f"the {self.tables.stimuli.label(slot)}" if edit.region == slot else "the last word"
 
-    def beats_random(self, edit: Edit, condition: str) -> Check:
-        random = self.at(edit._replace(method="random"), condition)
-        if random.empty:
-            failure = "it has no random direction to compare with"
-            return Check("placebo", False, failure, "Add the method 'random'.", "yes")
-        gain = difference(self.at(edit, condition), random, "odds")
+    def controls(self, edit: Edit, condition: str) -> list[Check]:
+        own, random, whole = (
+            self.at(edit._replace(method=name), condition) for name in (edit.method, "random", "whole")
+        )
         failure, what = "a random direction does as well", "The gain over a random direction is"
-        return above("placebo", gain, 0, failure, what, "yes")
+        return [
+            above("placebo", difference(own, random, "odds"), 0, failure, what, "yes"),
+            Check(
+                "whole_vector",
+                bool(whole["odds"].mean() >= own["odds"].mean() / 2),
+                "the direction does over twice as much as the whole vector, so the model may not use it",
+                f"The whole vector gives {bounded(estimate(whole, 'odds'))}",
+                "yes",
+            ),
+        ]
 
     def real_checks(self, edit: Edit) -> list[Check]:
         rows = self.at(edit, "real")
@@ -99,7 +115,7 @@ class _Map:
         odds = real.groupby(["region", "layer"])["odds"].mean()
         behind = odds[last.region] <= odds[first.region]
         ahead = behind.index[behind.index > max(behind.index[behind], default=-1)]
-        return f", which carries more than {self.place(first)} by layer {ahead[0]}" if len(ahead) else ""
+        return f", which carries more than {self.place(first)} from layer {ahead[0]}" if len(ahead) else ""
 
     def similarity(self, method: str, cue: str, measure: str) -> Interval:
         table, keys = self.tables["map_similarity"], ["model", "method", "first", "second", "measure"]
@@ -112,7 +128,7 @@ def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Fi
             general,
             measure=f"{label('method', edit.method)} at layer {edit.layer} gives",
             estimate=estimate(found.at(edit, "real"), "odds"),
-            checks=[*found.real_checks(edit), found.beats_random(edit, "real")],
+            checks=[*found.real_checks(edit), *found.controls(edit, "real")],
             about=f"at {found.place(edit)}",
             figure=figure_name(found.tables, found.model, "map"),
         )
@@ -152,7 +168,7 @@ def _new_words(found: _Map, real: Finding, edit: Edit) -> Iterator[Finding]:
             checks=[
                 shown,
                 behaviour_agrees(tables, model, cue),
-                found.beats_random(edit, cue),
+                *found.controls(edit, cue),
                 other_exposures(tables, cue, own - untrained, 0),
                 *training_checks(tables, model, cue),
                 enough_clusters(rows[cue], FEWEST_SEEDS),

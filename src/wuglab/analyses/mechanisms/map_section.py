@@ -47,9 +47,8 @@ def _for_model(tables: Tables, model: str, cells: pd.DataFrame) -> Iterator[Figu
         ]
         yield Figure(
             figure_name(tables, model, "odds-chosen"),
-            forest(in_words(sites), "condition", 0, panel="site", scales="free_x")
-            + p9.labs(y="Effect (log odds)"),
-            f"The effect of copying real words' direction{on}, at the best layers before the last. Bars are "
+            forest(in_words(sites), "condition", 0, panel="site") + p9.labs(y="Effect (log odds)"),
+            f"The effect of copying real words' direction{on}, at the layers where it arrives. Bars are "
             "95% intervals.",
         )
     yield Figure(
@@ -65,7 +64,8 @@ def map_blocks(tables: Tables) -> Iterator[Block]:
         "real words and the new ones by interchange: that part of a base sentence's activation is taken "
         "from a source, which differs in the one word alone. The log odds-ratio says how far the preference "
         "moved to the source's target, so 0 is no effect. Layers count from 0. An edit at the last block "
-        "only reads the model's behaviour again, so no answer or similarity uses it."
+        "only reads the model's behaviour again, so no answer or similarity uses it. The answers use the "
+        "method that recovers most of the whole vector's map on development items."
     )
     for model, cells in tables["map"].groupby("model", sort=False):
         yield from _for_model(tables, str(model), cells)

@@ -20,6 +20,11 @@ from wuglab.stimuli.templates import fill
 if TYPE_CHECKING:
     from wuglab.analyses.production import Production
 
+_QUESTIONS = {
+    False: ("produced", "Does the model produce the new word that a prompt calls for?"),
+    True: ("produced_after_mention", "Does it produce that word when the prompt mentions the other form?"),
+}
+
 
 def choices(analysis: "Production", tables: Tables) -> pd.DataFrame:
     """A row for each prompt and rival word: the `level` that is called for, and if its word is `right`."""
@@ -54,15 +59,16 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
     if "production_by_item" not in tables:
         return
     stimuli = tables.stimuli
-    for model, items in choices(analysis, tables).groupby("model", sort=False):
+    for (model, mentioned), items in choices(analysis, tables).groupby(["model", "mentioned"], sort=False):
+        key, question = _QUESTIONS[bool(mentioned)]
         rows = dict(list(items.groupby("condition", sort=False)))
         for cue in (cue for cue in CUES if cue in rows):
             own, words = _hardest(rows[cue]), f"the words learned from {CUES[cue]}"
             level = stimuli.label(own["level"].iloc[0])
             yield Finding(
                 model=str(model),
-                key=f"produced_{cue}",
-                question="Does the model produce the new word that a prompt calls for?",
+                key=f"{key}_{cue}",
+                question=question,
                 yes=f"It produces each of {words}",
                 no=f"It does not produce each of {words}",
                 measure=f"for the {level}, which does worst, accuracy is",
