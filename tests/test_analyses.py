@@ -63,7 +63,7 @@ def test_a_users_own_analysis_and_method_appear_in_the_report(outside, saved, tm
     monkeypatch.setattr("own_package.Fluency.version", 2)
     assert computed() == {"score_sentences"}
     monkeypatch.setattr("own_package.Medians.version", 2)
-    assert computed() == {"fit_directions", "test_directions"}
+    assert computed() == {"fit_directions", "test_directions", "fit_map", "test_map"}
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_its_numbers_follow_from_its_saved_words(whole, saved):
     columns = list(study.item_sets(None)[2].texts)
 
     def plural_preference(subject, attractors):
-        rows = texts[:, attractors].copy()
+        rows = texts[:, 1 - attractors].copy()
         rows[:, columns.index("subject")] = texts[:, subject, columns.index("subject")]
         sentences = ["".join([*row[:-1], verb]) for row, own in zip(rows, texts) for verb in own[:, -1]]
         scores = wuglab.score(model, sentences, words=words, chat=study.chat)["logprob"].to_numpy()

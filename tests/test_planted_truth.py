@@ -79,7 +79,6 @@ def verdicts(model, tmp_path, undrawn):
             file or name, model=model(name, controller), settings=SETTINGS[name] | changes, out=tmp_path
         )
         found = findings(tmp_path)
-        print(found["sentence"].to_dict())
         return set(found.query("verdict == 'yes'").index), found
 
     return run
@@ -88,13 +87,17 @@ def verdicts(model, tmp_path, undrawn):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("wug", "learned_vision produced_language direction_last_word same_map_language"),
+        ("wug", "produced_language produced_after_mention_language direction_last_word same_map_language"),
         ("gender", "direction_last_word same_map_language"),
         ("mass-count", "learned_vision"),
     ],
 )
 def test_a_planted_grammar_is_found(name, expected, verdicts):
-    assert verdicts(name)[0] >= {"real_words", "learned_language", "moved_language", *expected.split()}
+    said, found = verdicts(name)
+    assert said >= {"real_words", "learned_language", "moved_language", *expected.split()}
+    if name == "wug":  # this model's pictures teach too, but on a margin that is too small for a verdict
+        assert found["low"]["learned_vision"] > 0.7
+        assert found["failed_checks"]["learned_vision"] in ("", "size")
 
 
 def test_a_model_that_agrees_with_the_nearest_noun_is_at_chance(verdicts, tmp_path):

@@ -109,6 +109,8 @@ def test_an_analysis_that_has_not_run_may_be_added_with_any_settings(run, tmp_pa
     assert {name.split("-")[0] for name in run(**MECHANISMS, **{"mechanisms.das_steps": 2})} == {
         "fit_directions",
         "test_directions",
+        "fit_map",
+        "test_map",
     }
     assert run() == []
     assert len(table(tmp_path / "run", "odds"))

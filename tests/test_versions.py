@@ -51,7 +51,7 @@ def studies():
                 "model": MODEL,
                 "analyses": ["behaviour", "curve", "production"],
                 "curve": {"exposures": [1]},
-                "production": {"prompts": {"sg": ["Two {pl} or one"], "pl": ["One {sg} or two"]}},
+                "production": {"prompts": {"masculine": ["He, not {feminine}, is"], "feminine": ["She is"]}},
             }
         if kind == "scope":
             yield settings | {"model": CHAT_MODEL, "analyses": ["choice"], "inverse": {"eu": "many"}}

@@ -124,9 +124,11 @@ class _Map:
 
 def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Finding]:
     for edit in edits:
+        method = label("method", edit.method)
+        method = method.lower() if method == method.capitalize() else method  # not an acronym or a class
         finding = replace(
             general,
-            measure=f"{label('method', edit.method)} at layer {edit.layer} gives",
+            measure=f"{method} at layer {edit.layer} gives",
             estimate=estimate(found.at(edit, "real"), "odds"),
             checks=[*found.real_checks(edit), *found.controls(edit, "real")],
             about=f"at {found.place(edit)}",
