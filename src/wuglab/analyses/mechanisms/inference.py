@@ -115,7 +115,7 @@ class _Map:
         odds = real.groupby(["region", "layer"])["odds"].mean()
         behind = odds[last.region] <= odds[first.region]
         ahead = behind.index[behind.index > max(behind.index[behind], default=-1)]
-        return f", which carries more than {self.place(first)} from layer {ahead[0]}" if len(ahead) else ""
+        return f", which carries more than {self.place(first)} by layer {ahead[0]}" if len(ahead) else ""
 
     def similarity(self, method: str, cue: str, measure: str) -> Interval:
         table, keys = self.tables["map_similarity"], ["model", "method", "first", "second", "measure"]

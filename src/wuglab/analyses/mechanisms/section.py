@@ -50,7 +50,8 @@ def _real_and_new(tables: Tables, items: pd.DataFrame, best: pd.DataFrame) -> It
             plot + p9.labs(x="Layer", y=_ODDS) + p9.guides(colour=p9.guide_legend(nrow=1)),
             "Held-out real words: each method's effect by layer, with 95% intervals.",
         )
-    plot = forest(summary(best, "condition", "method"), "condition", 0, "cell", "method", width=WIDTH)
+    shown = summary(best, "condition", "method").assign(method=lambda rows: rows["method"].str.wrap(13))
+    plot = forest(shown, "condition", 0, "cell", "method", width=WIDTH)
     yield Figure(
         "odds-by-condition",
         plot + p9.labs(y=_ODDS),

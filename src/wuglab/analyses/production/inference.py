@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _QUESTIONS = {
     False: ("produced", "Does the model produce the new word that a prompt calls for?"),
-    True: ("produced_after_mention", "Does it produce that word when the prompt mentions the other form?"),
+    True: ("produced_after_mention", "Does it produce that word when the prompt mentions another form?"),
 }
 
 
@@ -61,6 +61,7 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
     stimuli = tables.stimuli
     for (model, mentioned), items in choices(analysis, tables).groupby(["model", "mentioned"], sort=False):
         key, question = _QUESTIONS[bool(mentioned)]
+        after = " after another form" * bool(mentioned)
         rows = dict(list(items.groupby("condition", sort=False)))
         for cue in (cue for cue in CUES if cue in rows):
             own, words = _hardest(rows[cue]), f"the words learned from {CUES[cue]}"
@@ -69,8 +70,8 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                 model=str(model),
                 key=f"{key}_{cue}",
                 question=question,
-                yes=f"It produces each of {words}",
-                no=f"It does not produce each of {words}",
+                yes=f"It produces each of {words}{after}",
+                no=f"It does not produce each of {words}{after}",
                 measure=f"for the {level}, which does worst, accuracy is",
                 estimate=estimate(own, "right", shares=True),
                 null=CHANCE,
@@ -89,6 +90,6 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                     *training_checks(tables, str(model), cue),
                     enough_clusters(own, FEWEST_SEEDS_FOR_ACCURACY),
                 ],
-                about=f"for {words}",
+                about=f"for {words}{after}",
                 figure="production",
             )
