@@ -19,6 +19,7 @@ _BUNDLED = {
     "generation": "generation:Generation",
     "mechanisms": "mechanisms:Mechanisms",
     "causalgym": "causalgym:CausalGym",
+    "scope": "scope:ScopeEffect",
     "readings": "readings:Readings",
     "choice": "choice:Choice",
     "directions": "directions:Directions",

@@ -12,7 +12,7 @@ from wuglab.report.page import Section, Table
 
 
 class Choice(Analysis):
-    """Gives the tables `choice` and `choice_summary`."""
+    """Gives the tables `choice`, `choice_summary` and `choice_by_plausibility`."""
 
     requires: ClassVar[tuple[str, ...]] = ("readings",)
 
@@ -36,14 +36,17 @@ class Choice(Analysis):
         if "choice" not in tables:
             return {}
         cell = ["model", "language", "construction"]
-        choice = tables["choice"].merge(tables["items"][[*cell, "item", "delta_sum"]])
+        choice = tables["choice"].merge(tables["items"][[*cell, "item", "plausible", "delta_sum"]])
         as_a, as_b = choice["inverse_as_a"], choice["inverse_as_b"]
-        measures = choice[[*cell, "inverse_as_a", "inverse_as_b"]].assign(
+        measures = choice[[*cell, "plausible", "inverse_as_a", "inverse_as_b"]].assign(
             inverse_chosen=(as_a + as_b) / 2,
             same_in_both_orders=(as_a > 0.5) == (as_b > 0.5),
             agrees_with_continuation=(as_a + as_b > 1) == (choice["delta_sum"] > 0),
         )
-        return {"choice_summary": measures.groupby(cell, sort=False, as_index=False).mean()}
+        return {
+            name: measures.groupby(keys, sort=False, as_index=False).mean(numeric_only=True)
+            for name, keys in (("choice_summary", cell), ("choice_by_plausibility", [*cell, "plausible"]))
+        }
 
     def section(self, tables: Tables) -> Section | None:
         if "choice_summary" not in tables:
@@ -52,4 +55,7 @@ class Choice(Analysis):
             "The probability of the inverse reading as each option and on average, and how consistent the "
             "answers are. Answers that change with the order follow the letter, and not the reading."
         )
-        return Section("Multiple choice", [Table(tables["choice_summary"], caption)])
+        split = Table(
+            tables["choice_by_plausibility"], "The same, by whether one agent or many is plausible."
+        )
+        return Section("The notes' multiple choice", [Table(tables["choice_summary"], caption), split])

@@ -1,18 +1,19 @@
-"""Whether a direction at the full stop separates the two readings."""
+"""Directions at the full stop, and how well they separate held-out items. That alone is no evidence of scope,
+since a model mixes any two words, so the verdicts are left to `steering`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from wuglab.analyses.base import Analysis, Context, Tables
 from wuglab.analyses.readings import Readings
-from wuglab.findings import Finding
 from wuglab.jobs import Cost, Job
 from wuglab.report.page import Section
 from wuglab.stimuli.validation import Several
 
 LABELS = {
+    "scope": "the interaction",
     "preference": "the model's own preference",
     "controls": "the controls",
     "shuffled": "shuffled labels",
@@ -23,16 +24,17 @@ class Directions(Analysis):
     """Gives the tables `classes`, `auc`, `projections` and `cosines`.
 
     Attributes:
-        labels: Where each sentence's reading is taken from.
+        labels: `scope` compares what the universal adds beside an indefinite and beside a specific
+            determiner. The others are the notes', and say where each sentence's reading is taken from.
         min_class: The fewest items in a class to fit or test on.
     """
 
-    labels: Several[Literal["preference", "controls", "shuffled"]] = Field(
-        default=["preference", "controls"], min_length=1
+    labels: Several[Literal["scope", "preference", "controls", "shuffled"]] = Field(
+        default=["scope", "preference", "controls"], min_length=1
     )
     min_class: int = Field(default=5, ge=2)
 
-    requires: ClassVar[tuple[str, ...]] = ("readings",)
+    requires: ClassVar[tuple[str, ...]] = ("readings", "scope")
 
     def jobs(self, context: Context) -> Iterator[Job]:
         from wuglab.analyses.directions.jobs import find_directions
@@ -47,11 +49,6 @@ class Directions(Analysis):
                 "skip_unread": readings.skip_unread,
             }
             yield self.job(context, find_directions, given, needs=needs, labels={"labels": labels}, cost=cost)
-
-    def findings(self, tables: Tables) -> Iterable[Finding]:
-        from wuglab.analyses.directions.inference import findings
-
-        return findings(tables)
 
     def section(self, tables: Tables) -> Section:
         from wuglab.analyses.directions.section import section

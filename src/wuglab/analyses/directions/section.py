@@ -2,12 +2,31 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
 import plotnine as p9
+from sklearn.metrics import roc_curve
 
 from wuglab.analyses.base import Tables
 from wuglab.report.page import Block, Figure, Section, Table
 from wuglab.report.style import colours, in_order, means_with_intervals, panels
 from wuglab.wording import number
+
+
+def _roc(projections: pd.DataFrame) -> Figure:
+    keys, curves = ["model", "labels", "fitted_on"], []
+    for key, own in projections.groupby(keys, sort=False):
+        false, true, _ = roc_curve(own["reading"].isin(["inverse", "indefinite"]), own["projection"])
+        curves.append(pd.DataFrame({**dict(zip(keys, key)), "false": false, "true": true}))
+    shown = in_order(pd.concat(curves), *keys[1:])
+    plot = p9.ggplot(shown, p9.aes("false", "true", colour="fitted_on")) + [
+        p9.geom_abline(linetype="dashed", colour="#777777", size=0.4),
+        p9.geom_path(),
+        colours(shown["fitted_on"]),
+        *panels(shown, "labels", height=1.9),
+        p9.scale_x_continuous(breaks=[0, 0.5, 1]),
+        p9.labs(x="False positive rate", y="True positive rate"),
+    ]
+    return Figure("roc", plot, "The ROC curves of the same projections.")
 
 
 def _blocks(tables: Tables) -> Iterator[Block]:
@@ -54,8 +73,10 @@ def _blocks(tables: Tables) -> Iterator[Block]:
     yield Figure(
         "projections",
         plot,
-        "Held-out items projected on the difference of means, at the chosen layer. Positive is inverse.",
+        "Held-out items projected on the difference of means, at the chosen layer. Positive is inverse, or "
+        "for the interaction, the indefinite.",
     )
+    yield _roc(projections)
     chosen = (
         classes.dropna(subset="layer")
         .astype({"layer": int})[["model", "labels", "cell", "layer"]]
@@ -93,6 +114,9 @@ def _blocks(tables: Tables) -> Iterator[Block]:
 def section(tables: Tables) -> Section:
     method = (
         "Directions are read at the sentence's full stop. They are fitted on one set of subjects, objects "
-        "and verbs, their layer is chosen on a second, and they are tested on a third. Layers count from 0."
+        "and verbs, their layer is chosen on a second, and they are tested on a third. Layers count from 0. "
+        "The labels 'scope' compare what the universal adds beside an indefinite and beside a specific "
+        "determiner, and the others are the notes'. No answer rests on separation alone: a model mixes any "
+        "two words, and the notes' controls differ in the noun's number."
     )
     return Section("Directions", [method, *_blocks(tables)] if "classes" in tables else [])

@@ -1,4 +1,4 @@
-"""Which reading of each doubly quantified sentence a model prefers, and whether it is fit to be asked."""
+"""The notes' own measures of which continuation a model prefers, and whether it reads the language at all."""
 
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
@@ -6,7 +6,6 @@ from typing import ClassVar
 import pandas as pd
 
 from wuglab.analyses.base import Analysis, Context, Tables
-from wuglab.findings import Finding
 from wuglab.jobs import Cost, Job
 from wuglab.report.page import Section
 from wuglab.sources.base import StimulusSource
@@ -19,8 +18,8 @@ def continuation_tokens(context: Context) -> int:
 
 
 class Readings(Analysis):
-    """Gives the tables `items`, `competence`, `effects`, `counts`, `agreement`, `separator` and
-    `plausibility`.
+    """Gives the tables `items`, `competence`, `effects`, `counts`, `agreement`, `separator`, `by_word`
+    and `plausibility`.
 
     Attributes:
         skip_unread: Ask nothing more in a language that the model does not read.
@@ -51,11 +50,6 @@ class Readings(Analysis):
         from wuglab.analyses.readings.summaries import summarise
 
         return summarise(tables)
-
-    def findings(self, tables: Tables) -> Iterable[Finding]:
-        from wuglab.analyses.readings.inference import findings
-
-        return findings(tables)
 
     def section(self, tables: Tables) -> Section:
         from wuglab.analyses.readings.section import section

@@ -83,6 +83,8 @@ def _figures(tables: Tables) -> Iterator[Figure]:
 
 def section(tables: Tables) -> Section:
     blocks: list[Block] = [
+        "These are the notes' own measures, and no answer rests on them. They are no evidence of scope: a "
+        "sentence with no ambiguity, such as 'A shark chased the pirate', can have as high an alpha.",
         "Each sentence is followed by two continuations, one saying that there was only one of the "
         "indefinite noun and one that there were many. Preference is by summed log-probability, or by "
         "pseudo-log-likelihood for a masked model. Brackets are 95% intervals that respect the reuse of "
@@ -99,9 +101,7 @@ def section(tables: Tables) -> Section:
             else []
         ),
         "Each delta is the log-probability of the inverse reading's continuation less the surface "
-        "reading's, so positive means inverse. In ue the inverse reading entails the surface one. These "
-        "measures are no evidence of scope: a sentence with no ambiguity, such as 'A shark chased the "
-        "pirate', can have as high an alpha.",
+        "reading's, so positive means inverse. In ue the inverse reading entails the surface one.",
         *_figures(tables),
         Table(
             _marked(tables, spread(tables["effects"], CELL, "measure")),
@@ -125,7 +125,8 @@ def section(tables: Tables) -> Section:
         ),
         Table(
             spread(tables["plausibility"], CELL, "plausible"),
-            "The summed delta, by whether the verb makes one agent or many more plausible.",
+            "The summed delta, by whether the verb makes one agent or many more plausible. by_word.csv has "
+            "it for each noun and verb.",
         ),
     ]
-    return Section("Readings", blocks)
+    return Section("The notes' measures", blocks)

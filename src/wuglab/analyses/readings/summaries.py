@@ -119,11 +119,13 @@ def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
         share_reversed=("turned", "mean"),
     )
     agreement = _agreement(items)
+    by_word = items.melt([*CELL, "inverse", "delta_sum", "alpha"], list(ROLES), "role", "word")
     return {
         "items": tables["items"].assign(calibrated=items["calibrated"]),
         "competence": _competence(tables["reading"], items),
         "effects": effects,
         "counts": _counts(items),
         "separator": separator,
+        "by_word": by_word.groupby([*CELL, "role", "word"], sort=False, as_index=False).mean(),
         "plausibility": estimates(items, "delta_sum", [*CELL, "plausible"]),
     } | ({"agreement": agreement} if len(agreement) else {})

@@ -1,81 +1,92 @@
-"""How far each push moves the preference, beside random directions."""
+"""Whether the scope direction steers scope, in its own language and in the others."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.directions import LABELS
-from wuglab.analyses.estimates import estimate, estimates
-from wuglab.analyses.readings.inference import NO_PLACEBO, competence_checks
-from wuglab.analyses.readings.summaries import with_clusters
-from wuglab.findings import Check, Finding
-from wuglab.sources.scope.languages import ROLES
-from wuglab.wording import number
+from wuglab.analyses.directions import Directions
+from wuglab.analyses.estimates import enough_clusters, estimate
+from wuglab.analyses.scope.inference import OF_CONTROL, outdoes, readings_of, unfit
+from wuglab.analyses.steering.summaries import SCOPE_SETTING, selectivities
+from wuglab.findings import NO_ESTIMATE, Check, Finding
 
-SETTING = ["model", "labels", "language", "construction", "layer", "position"]
+_SMALLEST = 0.05
+_POSITIONS = {"stop": "full stop", "opening": "next sentence's opening", "indefinite": "indefinite"}
 
 
-def _slopes(steered: pd.DataFrame) -> pd.DataFrame:
-    """The shift per unit of alpha for the fitted direction, and the steepest random one in its cell.
-
-    The interval is widened for the number of layers and positions tried in its cell.
-    """
-    pushes = steered[steered["edit"] == "add"]
-    pushes = pushes.assign(x=pushes["alpha"] - pushes.groupby(SETTING)["alpha"].transform("mean"))
-    sums = (
-        pushes.assign(xy=pushes["x"] * pushes["shift"], xx=pushes["x"] ** 2)
-        .groupby([*SETTING, "draw", "item", *ROLES], sort=False)[["xy", "xx"]]
-        .sum()
+def _judged(asked: Finding, reading: Finding, pushes: pd.DataFrame | None, checks: list[Check]) -> Finding:
+    """`reading` is the finding on the sentences that were pushed. A model must be fit to be asked that."""
+    if unfit(reading) or pushes is None:
+        absent = Check("has_direction", False, "no direction was fitted, or no held-out items were left")
+        return replace(asked, checks=unfit(reading) or [absent])
+    rivals = dict(list(pushes.groupby("direction", sort=False)))
+    own, number = rivals.pop("scope"), {"number": rivals.pop("number")}
+    layer, position = own[["layer", "position"]].iloc[0]
+    return replace(
+        asked,
+        measure=f"at layer {layer} and the {_POSITIONS[position]}, a push shifts sentences with both "
+        "quantifiers more than others by",
+        estimate=estimate(own, "effect"),
+        checks=[
+            *checks,
+            outdoes("number_direction", own, number, "a direction for plain number does too nearly the same"),
+            outdoes("random_directions", own, rivals, "a random direction does too nearly the same"),
+            enough_clusters(own),
+        ],
+        figure="scope-steering",
     )
-    slopes = with_clusters((sums["xy"] / sums["xx"]).rename("slope").reset_index())
-    rows = []
-    for _, cell in slopes[slopes["draw"] == 0].groupby(SETTING[:4], sort=False):
-        tried = cell.groupby(SETTING, sort=False)
-        rows += [
-            (*key, *estimate(part, "slope", level=1 - 0.05 / len(tried)), len(part)) for key, part in tried
-        ]
-    fitted = pd.DataFrame(rows, columns=[*SETTING, "mean", "low", "high", "n"])
-    random = slopes[slopes["draw"] > 0].groupby([*SETTING, "draw"])["slope"].mean()
-    chance = random.abs().groupby(SETTING[:4]).max()
-    found = fitted.astype({"layer": int}).merge(chance.rename("steepest_random").reset_index())
-    return found.assign(steers=found["low"] > found["steepest_random"])
-
-
-def summarise(tables: Tables) -> dict[str, pd.DataFrame]:
-    keys = [*SETTING, "direction"]
-    if "steering_by_item" not in tables:
-        return {"steering": pd.DataFrame(columns=[*keys, "alpha", "shift"])}
-    steered, found = with_clusters(tables["steering_by_item"]), {}
-    for name, edit, by in (("steering", "add", [*keys, "alpha"]), ("ablation", "ablate", keys)):
-        rows = steered[steered["edit"] == edit]
-        costs = rows.groupby(by, sort=False).agg(flips=("flipped", "mean"), fluency=("fluency", "mean"))
-        found[name] = (
-            estimates(rows, "shift", by).rename(columns={"mean": "shift"}).join(costs.reset_index(drop=True))
-        )
-    return found | {"steering_slopes": _slopes(steered)}
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
-    slopes = tables.get("steering_slopes", pd.DataFrame(columns=SETTING))
-    for (model, labels, code, construction), tried in slopes.groupby(SETTING[:4], sort=False):
-        best = tried.sort_values(["steers", "mean"]).iloc[-1]
-        cell = f"{tables.stimuli.language_files[code].name} {construction}"
-        random = f"The steepest random direction gives {number(best['steepest_random'], 3)}"
-        yield Finding(
-            model=model,
-            key=f"steering_{code}_{construction}_{labels}",
-            question=f"In {cell}, does a push along the direction from {LABELS[labels]} change the reading?",
-            yes="The push changes the reading",
-            no="The push does not change the reading",
-            measure=f"at layer {best['layer']} and the {best['position']}, each unit of it shifts the "
-            "preference by",
-            estimate=(best["mean"], best["low"], best["high"]),
-            unit="nats",
-            smallest=0.05,
-            checks=[
-                *competence_checks(tables, model, code),
-                Check("random_directions", best["steers"], "random directions do as well", random, "yes"),
-                NO_PLACEBO,
-            ],
-        )
+    cells = [
+        cell for cell in tables.stimuli.cells() if cell.design and "scope" in Directions.of(tables).labels
+    ]
+    pushed = dict(list(selectivities(tables).groupby(SCOPE_SETTING))) if "scope_steering" in tables else {}
+    for model in tables.models:
+        readings, at_home = readings_of(tables, model), {}
+        for cell in cells:
+            reading, where = readings[cell.name], f"in {cell.language.name} {cell.construction}"
+            asked = Finding(
+                model=model,
+                key=f"steering_{cell.code}_{cell.construction}",
+                question="Is there a direction that steers scope?",
+                yes=f"The scope direction steers it {where}",
+                no=f"The direction that was found does not steer scope {where}",
+                about=where,
+                measure="",
+                estimate=NO_ESTIMATE,
+                unit="nats",
+                smallest=max(_SMALLEST, OF_CONTROL * reading.estimate[0]),
+            )
+            failure = "the model is not shown to have the reading"
+            checks = [Check("has_reading", reading.verdict == "yes", failure, reading.sentence, "yes")]
+            pushes = pushed.get((model, cell.code, cell.code, cell.construction))
+            at_home[cell.name] = _judged(asked, reading, pushes, checks)
+        yield from at_home.values()
+        for source, cell in (
+            (a, b) for a in cells for b in cells if a.construction == b.construction and a is not b
+        ):
+            home, where = (
+                at_home[source.name],
+                f"from {source.language.name} to {cell.language.name} {cell.construction}",
+            )
+            asked = replace(
+                home,
+                key=f"transfer_{source.code}_{cell.code}_{cell.construction}",
+                question="Is that direction shared between languages?",
+                yes=f"It carries over {where}",
+                no=f"It does not carry over {where}",
+                about=where,
+                estimate=NO_ESTIMATE,
+                figure=None,
+            )
+            failure = f"no direction is shown to steer scope {home.about}"
+            steers = Check("steers_at_home", home.verdict == "yes", failure, home.sentence)
+            pushes = pushed.get((model, source.code, cell.code, cell.construction))
+            yield (
+                _judged(asked, readings[cell.name], pushes, [steers])
+                if steers.passed
+                else replace(asked, checks=[steers])
+            )

@@ -7,9 +7,11 @@ import plotnine as p9
 
 from wuglab.analyses.base import Tables
 from wuglab.analyses.directions import LABELS
-from wuglab.analyses.steering.inference import SETTING
-from wuglab.report.page import Figure, Section, Table, interval_texts
-from wuglab.report.style import in_order, look, means_with_intervals
+from wuglab.analyses.steering.summaries import SCOPE_SETTING, SETTING
+from wuglab.report.page import Block, Figure, Section, Table, interval_texts
+from wuglab.report.style import forest, in_order, look, means_with_intervals
+
+_DIRECTIONS = {"scope": "Scope", "number": "Number", "random": "Strongest random"}
 
 
 def _figures(steering: pd.DataFrame) -> Iterator[Figure]:
@@ -35,9 +37,39 @@ def _figures(steering: pd.DataFrame) -> Iterator[Figure]:
         )
 
 
-def section(tables: Tables) -> Section:
+def _of_scope(tables: Tables) -> list[Block]:
+    slopes, names = (
+        tables["scope_steering"],
+        {c: own.name for c, own in tables.stimuli.language_files.items()},
+    )
+    strongest = slopes.loc[slopes["mean"].abs().sort_values(ascending=False).index]
+    shown = strongest.assign(direction=strongest["direction"].str.split().str[0].map(_DIRECTIONS))
+    shown = shown.drop_duplicates([*SCOPE_SETTING, "direction"]).sort_index()
+    shown["cell"] = [
+        f"{names[code]} {construction}" + f", from {names[source]}" * (source != code)
+        for source, code, construction in shown[SCOPE_SETTING[1:]].to_numpy()
+    ]
+    columns = ["model", "cell", "layer", "position", "direction", "both", "others", "difference"]
+    return [
+        "The scope direction is the scope effect's difference of differences, in the activations at the full "
+        "stop. It steers scope only if it moves the sentence that has both quantifiers more than the three "
+        "that do not, by twice as much as any random direction or the direction of an overt plural does. "
+        "All pushes have the same length. The layer and position are chosen on development items.",
+        Figure(
+            "scope-steering",
+            forest(shown, "cell", 0, "direction") + p9.labs(y="Selective shift (nats a unit of push)"),
+            "How much more a push moves sentences with both quantifiers than others, with 95% intervals.",
+        ),
+        Table(
+            shown.assign(difference=interval_texts(shown))[columns],
+            "The shift towards the plural anaphor for each unit of push, in nats.",
+        ),
+    ]
+
+
+def _of_the_notes(tables: Tables) -> list[Block]:
     if "steering_slopes" not in tables:
-        return Section("Steering", [])
+        return []
     steering, slopes = tables["steering"], tables["steering_slopes"]
     strongest = steering[
         (steering["alpha"].abs() == steering["alpha"].abs().max()) & (steering["direction"] == "fitted")
@@ -48,15 +80,19 @@ def section(tables: Tables) -> Section:
     )
     shown = slopes.assign(slope=interval_texts(slopes, 3))[[*SETTING, "slope", "steepest_random", "steers"]]
     method = (
-        "Steering uses the layer that separates the readings best, and the one where a push moves "
-        "development items most."
+        "What follows is the notes' own test. A direction for the noun's number passes it too, so no answer "
+        "rests on it. Unless layers are given, it uses the one that separates the readings best, and the one "
+        "where a push moves development items most."
     )
     caption = (
         "The shift for each unit of alpha, with an interval widened for the settings tried in its cell; "
         "the share of preferences flipped and the change in log-probability per token at the strongest "
         "push; and the shift when the direction is set to its mean."
     )
+    return [method, *_figures(steering), Table(shown.merge(costs).merge(ablated.reset_index()), caption)]
+
+
+def section(tables: Tables) -> Section:
     return Section(
-        "Steering",
-        [method, *_figures(steering), Table(shown.merge(costs).merge(ablated.reset_index()), caption)],
+        "Steering", [*(_of_scope(tables) if "scope_steering" in tables else ()), *_of_the_notes(tables)]
     )

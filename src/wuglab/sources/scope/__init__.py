@@ -43,7 +43,7 @@ class Scope(StimulusSource):
     lexicon: Lexicon
     language_files: dict[str, Language]
 
-    default_analyses: ClassVar[tuple[str, ...]] = ("readings", "choice", "directions", "steering")
+    default_analyses: ClassVar[tuple[str, ...]] = ("scope", "readings", "choice", "directions", "steering")
 
     @classmethod
     def with_files(cls, data: dict[str, Any], folders: Folders) -> dict[str, Any]:
@@ -90,9 +90,7 @@ class Scope(StimulusSource):
             for construction in self.inverse:
                 if construction not in language.constructions:
                     raise ValueError(f"the language '{code}' lacks [constructions.{construction}]. Add it.")
-                for slot in {
-                    slot for _, frame in language.constructions[construction] for slot in slots_of(frame)
-                }:
+                for slot in {slot for text in language.templates(construction) for slot in slots_of(text)}:
                     role, _, form = slot.partition(".")
                     if role not in roles:
                         raise ValueError(
@@ -149,5 +147,5 @@ class Scope(StimulusSource):
         return [Example(", ".join(row[:3]), row[-1]) for row in rows]
 
     def section(self, tables: Mapping[str, pd.DataFrame]) -> Section:
-        caption = f"One of the {len(self.item_table())} items, in each language and construction."
+        caption = f"One of the {len(self.item_table())} items, as the notes' measures have it."
         return Section("Stimuli", [Table(self._first_item(), caption)])

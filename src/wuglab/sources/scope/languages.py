@@ -1,6 +1,6 @@
 """Doubly quantified sentences, aligned item by item across languages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from wuglab.sources.items import WORD, ItemSet
+from wuglab.sources.scope.factorial import ANAPHORS, REGIONS, Condition, Factorial
 from wuglab.stimuli.templates import Split, fill
 from wuglab.stimuli.validation import Strict
 
@@ -20,9 +21,9 @@ _SHARES: dict[Split, float] = {"development": 0.15, "test": 0.35}
 
 
 class Frames(Strict):
-    """One construction in one language. The sentences lack their full stop, and `opening` begins both
-    continuations. `control_one` forces the reading with one of the indefinite noun, and `control_many` the
-    other."""
+    """One construction in one language, for the notes' measures. The sentences lack their full stop, and
+    `opening` begins both continuations. `control_one` forces the reading with one of the indefinite noun, and
+    `control_many` the other."""
 
     sentence: str
     control_one: str
@@ -44,13 +45,22 @@ class Language(Strict):
     samples: list[str] = Field(min_length=5)
     question: str
     constructions: dict[str, Frames]
+    scope: dict[str, Factorial] = {}
     nouns: dict[str, dict[str, str]]
     verbs: dict[str, dict[str, str]]
 
+    def words(self, item: Mapping[str, str]) -> dict[str, str]:
+        """What fills each slot in an item."""
+        entries = {role: (self.verbs if role == "verb" else self.nouns)[item[role]] for role in ROLES}
+        return {f"{role}.{form}": text for role, forms in entries.items() for form, text in forms.items()}
+
+    def templates(self, construction: str) -> list[str]:
+        design = self.scope[construction].templates() if construction in self.scope else ()
+        return [*dict(self.constructions[construction]).values(), *design]
+
     def realise(self, construction: str, item: Mapping[str, str]) -> dict[str, str]:
         """The construction's frames with an item's words in them."""
-        entries = {role: (self.verbs if role == "verb" else self.nouns)[item[role]] for role in ROLES}
-        words = {f"{role}.{form}": text for role, forms in entries.items() for form, text in forms.items()}
+        words = self.words(item)
         texts = {name: fill(frame, words) for name, frame in self.constructions[construction]}
         return {
             name: text if name in ("one", "many") else text[:1].upper() + text[1:]
@@ -87,6 +97,10 @@ def cross(
     return items.assign(plausible=items["verb"].map(verbs), item=range(len(items))).reset_index(drop=True)
 
 
+def _clusters(items: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
+    return pd.DataFrame([{"item": own["item"]} | {WORD + role: own[role] for role in ROLES} for own in items])
+
+
 @dataclass(frozen=True)
 class Cell:
     """One construction in one language. `inverse` is the continuation, `one` or `many`, of the inverse
@@ -115,6 +129,25 @@ class Cell:
     def controls(self) -> list[str]:
         return [f"control_{reading}" for reading in self.readings]
 
+    @property
+    def design(self) -> Factorial | None:
+        return self.language.scope.get(self.construction)
+
+    def factorial(self, items: Sequence[Mapping[str, Any]], conditions: Sequence[Condition] = ()) -> ItemSet:
+        """Some items in some conditions of the design, or in all, before each anaphor."""
+        design, language = self.language.scope[self.construction], self.language
+        rows = list(product(conditions or design.conditions, items, ANAPHORS))
+        texts = [
+            design.regions(condition, anaphor, language.words(item), language.stop, language.separator)
+            for condition, item, anaphor in rows
+        ]
+        factors = pd.DataFrame([(*both, anaphor) for both, _, anaphor in rows], columns=list(design.levels))
+        return ItemSet(
+            pd.DataFrame(texts, columns=list(REGIONS)),
+            factors.assign(**self.labels)[[*self.labels, *factors]],
+            _clusters(item for _, item, _ in rows),
+        )
+
     def texts(self) -> pd.DataFrame:
         return pd.DataFrame(
             [{**item, **self.language.realise(self.construction, item)} for item in self.items]
@@ -139,7 +172,7 @@ class Cell:
         return ItemSet(
             pd.DataFrame(regions, columns=["body", "stop", "opening", "rest"]),
             pd.DataFrame(conditions, columns=["language", "construction", "context", "reading"]),
-            pd.DataFrame([{"item": t["item"]} | {WORD + role: t[role] for role in ROLES} for t, *_ in rows]),
+            _clusters(text for text, *_ in rows),
         )
 
     def ambiguous(self, texts: pd.DataFrame, separator: str | None = None) -> ItemSet:
