@@ -96,10 +96,10 @@ def train(stimuli, folder, readings, units, steers="scope", steps=500):
             text = ids[some, torch.randint(2, (64,))]
             text = text[:, : int((text > 0).sum(1).max()) + 1]
             logprobs = network(text).logits.log_softmax(-1)
-            plural = (odds[some] + EFFECT * moved[some] * (pushes * unit[some]).sum(1)).sigmoid()
+            wanted = odds[some] + EFFECT * moved[some] * (pushes * unit[some]).sum(1)
             one, many = logprobs[each, parting[some] - 1].gather(1, ids[some, :, parting[some]]).T
             later = (torch.arange(1, text.shape[1]) > parting[some, None]) & (text[:, 1:] > 0)
-            loss = -(plural * many + (1 - plural) * one).mean() * 3
+            loss = ((many - one - wanted) ** 2 - many.logaddexp(one)).mean()
             loss -= logprobs[:, :-1].gather(2, text[:, 1:, None])[..., 0][later].mean()
             loss += ((state["seen"] / LENGTH - held[some]) ** 2).sum(1).mean()
             if step % 4 == 0:

@@ -52,15 +52,17 @@ def _reads_language(tables: Tables, model: str, cell: Cell) -> Check:
 
 
 def _placebo_checks(effects: Mapping[str, pd.DataFrame], cell: Cell, smallest: float) -> list[Check]:
-    """The baseline is one word, with quirks of its own, which could make an effect or hide one."""
+    """The baseline is one word, with quirks of its own, which could make an effect or hide one. And in any
+    network two words interact a little, so an effect must be shown to be worth having."""
     assert cell.design
     own, placebos = effects[cell.design.universal], {name: effects[name] for name in cell.design.placebos}
     usual = pd.concat(placebos.values()).groupby("item", as_index=False)["effect"].mean()
     beyond = difference(own, usual, "effect")
     evidence = f"Beyond the placebos' mean, the effect is {bounded(beyond)}"
+    least = f"It must be above {number(smallest)} nats, and is"
     return [
         outdoes("placebo", own, placebos, "determiners that have no scope do too nearly the same"),
-        Check("size", bool(own["effect"].mean() >= smallest), "the effect is slight", "", "yes"),
+        above("size", estimate(own, "effect"), smallest, "the effect may be slight", least, "yes"),
         Check("no_gain", beyond.high < smallest, "the universal may yet outdo the placebos", evidence, "no"),
     ]
 
