@@ -30,8 +30,10 @@ class Grammar:
     def item(self, template):
         feature, pick = self.stimuli.contrast, self.random.choice
         levels = {slot: pick((0, 1)) for slot in slots_of(template)}
-        if feature.target in levels and self.controller in levels:
-            levels[feature.target] = levels[self.controller]
+        for target in (
+            slot for slot in levels if list_of(slot) == feature.target and self.controller in levels
+        ):
+            levels[target] = levels[self.controller]
         return fill(
             template,
             {s: (e := pick(self.lists[list_of(s, self.lists)]))[n % len(e)] for s, n in levels.items()},

@@ -214,7 +214,7 @@ def test_a_users_own_sentences_word_lists_and_images(saved, tmp_path, undrawn):
     assert "&lt;b&gt;[wug]" in report.read_text("utf-8")
 
 
-@pytest.mark.parametrize(("name", "factor"), [("gender", "distractors"), ("mass-count", "order")])
+@pytest.mark.parametrize(("name", "factor"), [("gender", "distractors"), ("mass-count", "frame")])
 def test_the_other_bundled_contrasts_are_data_alone(name, factor, saved, tmp_path, undrawn):
     file = wuglab.new(name, tmp_path / "copy")
     assert {path.suffix for path in file.parent.iterdir()} == {".toml"}
@@ -223,7 +223,7 @@ def test_the_other_bundled_contrasts_are_data_alone(name, factor, saved, tmp_pat
     }
     wuglab.run(file, model=saved("qwen3_vl"), settings=settings, out=tmp_path / "run")
     accuracy = table(tmp_path / "run", "accuracy")
-    assert accuracy[factor].nunique() == 2
+    assert accuracy[factor].nunique() == 2 + (name == "mass-count")
     assert "yes" not in set(findings(tmp_path / "run")["verdict"])
     assert ("placebo" in set(accuracy["condition"])) == (name == "mass-count")
     assert {"real", "language", "shuffled", "untrained"} <= set(accuracy["condition"])

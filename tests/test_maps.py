@@ -119,6 +119,7 @@ def test_number_leaves_the_subject_for_the_last_word_and_untrained_words_have_no
     [
         (lambda rows: rows.assign(odds=rows["odds"].where(rows["layer"] < 5, 100)), "yes"),
         (lambda rows: rows.assign(odds=rows["odds"] / 4), "cannot tell"),
+        (lambda rows: rows.assign(odds=rows["odds"] + 5 * (rows["method"] == "whole")), "cannot tell"),
         (
             lambda rows: rows.assign(
                 region=rows["region"].map({"subject": "the", "the": "subject"}).fillna(rows["region"])
@@ -126,7 +127,7 @@ def test_number_leaves_the_subject_for_the_last_word_and_untrained_words_have_no
             "no",
         ),
     ],
-    ids=["only the last block differs", "weaker", "another path"],
+    ids=["only the last block differs", "weaker", "carried elsewhere too", "another path"],
 )
 def test_maps_that_are_made_to_differ(change, verdict, pythia, tmp_path, undrawn):
     folder = shutil.copytree(pythia, tmp_path / "run", ignore=shutil.ignore_patterns("jobs"))
@@ -150,6 +151,42 @@ def test_a_direction_that_outdoes_the_whole_vector_is_not_chosen_or_believed(pyt
     before = findings(pythia).loc["direction_last_word"]
     assert add("map_development_by_item", 50, "layer == 0")["sentence"] == before["sentence"]
     assert add("map_by_item", 50, "layer > 0")["failed_checks"] == "whole_vector"
+
+
+def test_a_map_of_early_layers_alone_neither_denies_the_last_word_nor_confirms_a_path(
+    pythia, tmp_path, undrawn
+):
+    folder = shutil.copytree(pythia, tmp_path / "run", ignore=shutil.ignore_patterns("jobs"))
+    for file in folder.glob("tables/map*_by_item.parquet"):
+        pd.read_parquet(file).query("layer == 0").to_parquet(file)
+    wuglab.redraw(folder)
+    failed = findings(folder)["failed_checks"]
+    assert (failed["direction_last_word"], failed["same_map_language"]) == ("layers_mapped", "whole_path")
+
+
+def test_a_masked_model_sees_what_follows_the_target(saved, tmp_path, undrawn):
+    settings = MAPPED | {
+        "cues": [],
+        "analyses": "behaviour,mechanisms",
+        "mechanisms.methods": "whole",
+        "items": 8,
+    }
+    settings["templates"] = [{"text": "The {subject} {verb} by the {prep} hill."}]
+    wuglab.run("wug", model=saved("bert"), settings=settings, out=tmp_path)
+    model, texts = (
+        wuglab.load(saved("bert")),
+        load_study("wug", settings).stimuli.item_sets(None)[0].texts[:2],
+    )
+    after = list(texts)[3:]
+    pairs = wuglab.counterfactuals(
+        model, texts[:1], texts[1:], list(texts)[:2], label="verb", following=after, separator=""
+    )
+    assert all(item.text.text.endswith("hill.") for item in pairs.items)
+    expected = wuglab.intervene(pairs, wuglab.fit(pairs, wuglab.Site(0, "subject"), "whole"))["odds"].mean()
+    rows = pd.read_parquet(tmp_path / "tables/map_by_item.parquet")
+    assert rows.query("method == 'whole' and layer == 0 and item == 0")["odds"].iloc[0] == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
 def test_similarities_have_their_closed_forms():

@@ -1,6 +1,6 @@
 """The bundled contrasts reach the right verdict on models whose grammar is known, and none on placebos."""
 
-from functools import cache
+from functools import cache, partial
 
 import planted
 import pytest
@@ -43,20 +43,15 @@ ABOUT_REAL_WORDS = {"real_words", "direction_real", "direction_last_word"}
 
 
 def with_plurals(grammar):
-    """As in English, a plural goes with a mass noun after the quantifier, and with a count noun before it,
-    where a singular one is sometimes read as mass."""
+    """As in English, a plural goes with a mass noun against "one", and with a count noun against "many"."""
     placebo = load_study(BUNDLED / "mass-count/placebo.toml", SETTINGS["mass-count"])
     plurals = planted.Grammar(placebo, "noun")
     plurals.lists["noun"] = plurals.lists["numbered"]
-    first, second = (template.text for template in grammar.stimuli.templates)
-    grammar.more = [
-        plurals.exposure,
-        plurals.exposure,
-        lambda: plurals.item(first),
-        lambda: plurals.item(second.replace("{quantifier}", "one")),
-        lambda: plurals.item(second.replace("{quantifier}", "one")),
-        lambda: grammar.item(second.replace("{quantifier}", grammar.random.choice(["much", "one"]))),
-    ]
+    first, second, third = (template.text for template in grammar.stimuli.templates)
+    many = third.replace("{quantifier2}", "many").replace("{noun}", "{plural}")
+    plurals.lists["plural"] = [entry[:1] for entry in plurals.lists["numbered"]]
+    items = (partial(plurals.item, text) for text in (first, second, many, many, many))
+    grammar.more = [plurals.exposure, plurals.exposure, *items]
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +102,29 @@ def test_a_model_that_agrees_with_the_nearest_noun_is_at_chance(verdicts, tmp_pa
     )
     assert real["accuracy"] < 0.05 < 0.95 < real["matching_accuracy"]
     assert real["swap_accuracy"] == pytest.approx(0.5, abs=0.25)  # it is 0 if the attractor is swapped too
+
+
+def test_a_word_that_only_nudges_the_verb_is_not_said_to_control_it(tmp_path, undrawn):
+    settings = {
+        "cues": [],
+        "analyses": "behaviour",
+        "contrast": {"slot": "attractor", "opposite": ["subject"]},
+        "templates": [{"text": "The {subject} {prep} the {attractor} {verb}"}],
+    }
+    wuglab.run("demo", model="openai-community/gpt2", settings=settings, out=tmp_path)
+    assert findings(tmp_path)["failed_checks"]["real_words"] == "beats_opposite"
+
+
+def test_another_word_that_changes_with_the_slot_withholds_what_is_said_of_the_slot(tmp_path, undrawn):
+    settings = {
+        "cues": [],
+        "analyses": "behaviour,mechanisms",
+        "mechanisms.methods": "diffmean",
+        "lexicon.pronoun": ["he/they"],
+        "templates": [{"text": "The {subject} said that {pronoun} {verb}"}],
+    }
+    wuglab.run("demo", model="distilbert/distilgpt2", settings=settings, out=tmp_path)
+    assert findings(tmp_path)["failed_checks"].to_dict() == dict.fromkeys(ABOUT_REAL_WORDS, "slot_alone")
 
 
 def test_sentences_and_pictures_that_differ_in_something_else_do_not_teach_number(verdicts):

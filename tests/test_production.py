@@ -66,6 +66,8 @@ def test_a_word_that_is_given_after_every_prompt_is_no_production(tmp_path, undr
         (["I saw one"], "1 for sg, 2 for pl"),
         (["I saw one", "I saw two"], "twice"),
         (["I saw one", "Two [wugs] and one"], "real words can stand there"),
+        (["I saw one", "One {sg} and one"], "could be copied"),
+        (["Two {pl} and one", "I saw one"], "same order"),
         (["I saw one", "Two {plural} and one"], "{sg} or {pl}"),
     ],
 )

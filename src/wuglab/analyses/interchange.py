@@ -27,6 +27,7 @@ def pairs_of(model: Model, items: ItemSet, words: Words | None = None) -> Counte
         before_target(items),
         label=roles.target,
         condition=_CLASS,
+        following=[] if model.causal else list(items.texts)[len(before_target(items)) + 1 :],
         separator=items.separator,
         chat=items.chat,
         words=words,

@@ -125,6 +125,7 @@ def counterfactuals(
     label: str = "label",
     condition: str | None = None,
     both_ways: bool = True,
+    following: Sequence[str] = (),
     start: str = "auto",
     chat: str | None = None,
     separator: str | None = None,
@@ -145,6 +146,7 @@ def counterfactuals(
         condition: A column of two classes, for the methods that need them. By default the labels are the
             classes.
         both_ways: Whether each pair is also used with its base as the source.
+        following: Columns of text after the label, which a masked model sees.
         start: As for `score`.
         chat: As for `score`.
         separator: As for `score`.
@@ -168,13 +170,13 @@ def counterfactuals(
         device=device,
         dtype=dtype,
     )
-    regions = names_of(regions)
-    sides = [reader.table(side, [[*regions, label]]) for side in (base, source)]
+    regions, following = names_of(regions), names_of(following)
+    sides = [reader.table(side, [[*regions, label, *following]]) for side in (base, source)]
     if len(sides[BASE]) != len(sides[SOURCE]) or not len(sides[BASE]):
         raise WuglabError(
             f"There are {len(sides[BASE])} bases and {len(sides[SOURCE])} sources. Give one of each a pair."
         )
-    if label in regions:
+    if label in (*regions, *following):
         raise WuglabError(f"'{label}' is the label, so leave it out of the regions.")
     labels = [side.texts(label) for side in sides]
     classes = [
@@ -184,7 +186,8 @@ def counterfactuals(
     items: list[Item] = []
     for side in sides:
         parts = region_parts(side, regions)
-        both = [Items(reader, side, {**parts, label: words}, [label]) for words in labels]
+        after = {name: side.texts(name) for name in following}
+        both = [Items(reader, side, {**parts, label: words, **after}, [label]) for words in labels]
         block = [item for each in both for item in each.encode()]
         warn_of_flags(both[0], [item.row for item in block], [item.flag() for item in block])
         items += block

@@ -1,6 +1,6 @@
 """Whether accuracy on minimal pairs shows that real words agree, and that the new words learned anything."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -12,9 +12,10 @@ from wuglab.analyses.estimates import above, difference, enough_clusters, estima
 from wuglab.analyses.learning.inference import other_exposures, training_checks
 from wuglab.findings import NO_ESTIMATE, Check, Finding
 from wuglab.sources.contrast import CUES
-from wuglab.stats.intervals import Interval
+from wuglab.sources.templates import Template
+from wuglab.stats.intervals import Interval, groups_of
 from wuglab.stimuli.cues import has_fixed_cue, taught_neighbours
-from wuglab.wording import bounded, listed
+from wuglab.wording import bounded, listed, number
 
 _OF_REAL, _OF_REAL_IF_FIXED = 0.2, 0.5
 ByCondition = Mapping[str, pd.DataFrame]
@@ -26,17 +27,37 @@ def _swap(rows: pd.DataFrame) -> Interval:
 
 def _parts(tables: Tables, rows: pd.DataFrame) -> list[pd.DataFrame]:
     """The items among which a `yes` must hold, in each part alone."""
-    return [part for _, part in rows.groupby("template")] if Behaviour.of(tables).every_template else [rows]
+    keys = ["template"] * Behaviour.of(tables).every_template + ["levels"] * ("levels" in rows)
+    return [part for _, part in groups_of(rows, keys)]
+
+
+def slot_alone(tables: Tables, templates: Iterable[Template]) -> list[Check]:
+    others = listed(f"{{{slot}}}" for slot in tables.stimuli.also_agreeing(templates))
+    failure = f"{others} changes with the {tables.stimuli.contrast.slot}, and may be what counts"
+    return (
+        [Check("slot_alone", False, failure, "Give it one form, or list it as opposite.")] if others else []
+    )
+
+
+def _outweighs(tables: Tables, rows: pd.DataFrame) -> list[Check]:
+    """A word that only nudges the target has a high swap accuracy too. With two levels' margins under
+    mismatching opposite words, what is left is the slot's pull less theirs."""
+    crossed = rows[rows["matching_accuracy"].notna()]
+    margin = (crossed["margin_first"] + crossed["margin_second"]).mean() / 2
+    feature = tables.stimuli.contrast
+    failure = f"the {listed(feature.opposite)} counts for more than the {feature.slot}"
+    evidence = f"Where they mismatch, the mean margin is {number(margin)} nats"
+    return [Check("beats_opposite", bool(margin > 0), failure, evidence, "yes")] if len(crossed) else []
 
 
 def _design_checks(tables: Tables, rows: ByCondition, condition: str) -> Iterator[Check]:
-    """Those that the study asks for, to tell its feature from another that goes with it."""
-    if Behaviour.of(tables).every_template:
-        parts = list(map(_swap, _parts(tables, rows[condition])))
+    """That the feature is told from another that goes with it, and each level from each other."""
+    if len(parts := list(map(_swap, _parts(tables, rows[condition])))) > 1:
+        by_template = Behaviour.of(tables).every_template
         yield Check(
-            "every_template",
+            "every_template" if by_template else "every_pair",
             all(part.low > CHANCE for part in parts),
-            "it is not shown to hold in every template",
+            "it is not shown to hold " + ("in every template" if by_template else "for every two levels"),
             f"Swap accuracy is {listed(map(bounded, parts))}",
             "yes",
         )
@@ -143,6 +164,8 @@ def findings(tables: Tables) -> Iterator[Finding]:
                 no_flags(rows["real"]),
                 *words_known(rows["real"], feature.slot),
                 *_design_checks(tables, rows, "real"),
+                *slot_alone(tables, tables.stimuli.templates),
+                *_outweighs(tables, rows["real"]),
             ],
             figure="accuracy",
         )

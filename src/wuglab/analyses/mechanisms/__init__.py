@@ -114,8 +114,10 @@ class Mechanisms(Analysis):
                 f"mechanisms must be tested on other words than they are fitted on. Add '{slot}' to "
                 "'contrast.held_out'."
             )
-        orders = [slots_of(template.text) for template in stimuli.templates]
-        follows = [number for number, slots in enumerate(orders) if slots.index(slot) < slots.index(target)]
+        orders = [
+            (slots_of(template.text).index, stimuli.target_of(template)) for template in stimuli.templates
+        ]
+        follows = [number for number, (place, own) in enumerate(orders) if place(slot) < place(own)]
         if not follows:
             raise WuglabError(
                 f"mechanisms need a template in which {{{target}}} follows {{{slot}}}. Add one, or drop them."
@@ -124,10 +126,6 @@ class Mechanisms(Analysis):
             raise WuglabError(
                 f"'mechanisms.map_template' is {self.map_template}. Give the number, from 1, of a template "
                 f"in which {{{target}}} follows {{{slot}}}."
-            )
-        if self.learning_rates and not stimuli.cues:
-            raise WuglabError(
-                "'mechanisms.learning_rates' are for new words. Give the study 'cues', or drop them."
             )
         stimuli.lists("train")
         stimuli.lists("development")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wuglab.analyses.base import Tables
-from wuglab.analyses.behaviour.inference import behaviour_agrees
+from wuglab.analyses.behaviour.inference import behaviour_agrees, slot_alone
 from wuglab.analyses.behaviour.summaries import CHANCE
 from wuglab.analyses.estimates import (
     BOUNDS,
@@ -18,6 +18,7 @@ from wuglab.analyses.estimates import (
     difference,
     enough_clusters,
     estimate,
+    estimates,
     words_known,
 )
 from wuglab.analyses.learning.inference import other_exposures, training_checks
@@ -107,7 +108,26 @@ class _Map:
             "the model is not reliably above chance with real words",
             "Unedited accuracy is",
         )
-        return [behaves, enough_clusters(rows), *words_known(rows, self.tables.stimuli.contrast.slot)]
+        stimuli = self.tables.stimuli
+        return [
+            behaves,
+            enough_clusters(rows),
+            *words_known(rows, stimuli.contrast.slot),
+            *slot_alone(self.tables, [stimuli.templates[rows["template"].iloc[0]]]),
+        ]
+
+    def nothing_there(self, edit: Edit, layer: int, smallest: float) -> list[Check]:
+        """One method's failure at one site is no absence. `layer` is where the feature would surely be."""
+        whole = self.items.query("condition == 'real' and method == 'whole' and region == @edit.region")
+        odds = estimates(whole, "odds", ["layer"])
+        most, reached = odds.loc[odds["mean"].idxmax()], (odds["layer"] - layer).abs().min() <= (layer == 0)
+        evidence = f"At layer {most['layer']:.0f} it gives {bounded(most[BOUNDS])}"
+        return [
+            Check("layers_mapped", bool(reached), f"layer {layer} was not mapped", "", "no"),
+            Check(
+                "whole_vector", odds["high"].max() < smallest, "the whole vector may carry it", evidence, "no"
+            ),
+        ]
 
     def handover(self, first: Edit, last: Edit) -> str:
         """In words, the layer from which the last word carries more than the slot."""
@@ -124,13 +144,18 @@ class _Map:
 
 def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Finding]:
     for edit in edits:
+        surely = 0 if edit == edits[0] else found.tables.models[found.model].layers - 2
         method = label("method", edit.method)
         method = method.lower() if method == method.capitalize() else method  # not an acronym or a class
         finding = replace(
             general,
             measure=f"{method} at layer {edit.layer} gives",
             estimate=estimate(found.at(edit, "real"), "odds"),
-            checks=[*found.real_checks(edit), *found.controls(edit, "real")],
+            checks=[
+                *found.real_checks(edit),
+                *found.controls(edit, "real"),
+                *found.nothing_there(edit, surely, general.smallest),
+            ],
             about=f"at {found.place(edit)}",
             figure=figure_name(found.tables, found.model, "map"),
         )
@@ -144,7 +169,7 @@ def _real_words(found: _Map, general: Finding, edits: list[Edit]) -> Iterator[Fi
         yield finding
 
 
-def _new_words(found: _Map, real: Finding, edit: Edit) -> Iterator[Finding]:
+def _new_words(found: _Map, real: Finding, edit: Edit, traced: Check) -> Iterator[Finding]:
     """Whether the direction of the finding on `real` words carries each cue's words too."""
     tables, model, place = found.tables, found.model, found.place(edit)
     cues = [cue for cue in CUES if len(found.at(edit, cue))]
@@ -176,7 +201,8 @@ def _new_words(found: _Map, real: Finding, edit: Edit) -> Iterator[Finding]:
                 enough_clusters(rows[cue], FEWEST_SEEDS),
             ],
         )
-        yield _same_map(found, replace(carried[cue], figure=real.figure), edit.method, cue)
+        mapped = replace(carried[cue], figure=real.figure, checks=[*carried[cue].checks, traced])
+        yield _same_map(found, mapped, edit.method, cue)
     yield from carried.values()
     if len(cues) == 2:
         gap = difference(rows["vision"], rows["language"], "odds")
@@ -205,7 +231,8 @@ def _new_words(found: _Map, real: Finding, edit: Edit) -> Iterator[Finding]:
 
 def _same_map(found: _Map, carried: Finding, method: str, cue: str) -> Finding:
     """A weaker word has a smaller map of the same shape, and a word that uses other directions may have one
-    too. So size and shape must both say yes, or both no."""
+    too. So size and shape must both say yes, or both no. Real words' directions are blind wherever real
+    words carry nothing, so the whole vector's maps must agree too."""
     shape, words = found.similarity(method, cue, "correlation"), f"words learned from {CUES[cue]}"
     evidence = f"The maps' correlation is {bounded(shape)}, against a bound of {_SAME_SHAPE}"
     kept = [replace(c, only_for=None) if c.name == "behaviour_agrees" else c for c in carried.checks]
@@ -222,6 +249,14 @@ def _same_map(found: _Map, carried: Finding, method: str, cue: str) -> Finding:
         smallest=0,
         checks=[
             *kept,
+            above(
+                "same_whole",
+                found.similarity("whole", cue, "concordance"),
+                ALIKE,
+                "the words may also be carried where real ones are not",
+                "The whole vector's maps have a concordance of",
+                "yes",
+            ),
             Check("same_shape", shape.low > _SAME_SHAPE, "the maps may differ in shape", evidence, "yes"),
             Check(
                 "other_shape", shape.high < _SAME_SHAPE, "the maps may differ only in size", evidence, "no"
@@ -260,4 +295,6 @@ def findings(analysis: Mechanisms, tables: Tables) -> Iterator[Finding]:
         yield from (real := list(_real_words(found, general, edits)))
         # At the last word, the new word's own vector is out of reach, so that is the harder test.
         used = -1 if real[-1].verdict == "yes" else 0
-        yield from _new_words(found, real[used], edits[used])
+        failure = "real words are not traced all the way to the last word"
+        traced = Check("whole_path", real[-1].verdict == "yes", failure, real[-1].sentence, "yes")
+        yield from _new_words(found, real[used], edits[used], traced)

@@ -26,7 +26,7 @@ class Production(Analysis):
 
     Attributes:
         prompts: For each level, equally many texts that call for its word next. The n-th of each are one
-            item. A level's name in braces stands for its word, as in "Here is one {sg}. Now there are two".
+            item. Another level's name in braces stands for its word: "Here is one {sg}. Now two".
     """
 
     prompts: dict[str, list[str]] = {}
@@ -59,6 +59,18 @@ class Production(Analysis):
                     f"earlier mention as {marks}, so that real words can stand there too."
                 )
             seen.add(prompt)
+        for item in self.prompts_for(stimuli):
+            for level, prompt in zip(levels, item):
+                if level in slots_of(prompt):
+                    raise WuglabError(
+                        f"'production.prompts.{level}' has '{prompt}', whose answer could be copied. Mention "
+                        "only another level's word."
+                    )
+                if bool(slots_of(prompt)) != bool(slots_of(item[0])):
+                    raise WuglabError(
+                        f"'production.prompts' pairs '{item[0]}' with '{prompt}', and only one mentions a "
+                        "word. List each level's prompts in the same order."
+                    )
 
     def _items(self, context: Context, words: list[tuple[int, Entry]], real: bool) -> ItemSet:
         """An item for each of some prompts' numbers, with the forms of a word."""

@@ -1,8 +1,8 @@
 """How often the word that a prompt calls for is the likelier one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,9 +13,10 @@ from wuglab.analyses.behaviour.summaries import CHANCE, FEWEST_SEEDS_FOR_ACCURAC
 from wuglab.analyses.estimates import above, enough_clusters, estimate, estimates
 from wuglab.analyses.learning import in_usual_order
 from wuglab.analyses.learning.inference import other_exposures, training_checks
-from wuglab.findings import Finding
+from wuglab.findings import Check, Finding
 from wuglab.sources.contrast import CUES
 from wuglab.stimuli.templates import fill
+from wuglab.wording import bounded, listed
 
 if TYPE_CHECKING:
     from wuglab.analyses.production import Production
@@ -55,6 +56,16 @@ def _hardest(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["level"] == rows.groupby("level", sort=False)["right"].mean().idxmin()]
 
 
+def _placebo(rows: Mapping[Any, pd.DataFrame]) -> Check:
+    found = {name: estimate(_hardest(rows[name]), "right", shares=True) for name in ("shuffled", "untrained")}
+    return Check(
+        "placebo",
+        not any(own.low > CHANCE for own in found.values()),
+        "words that were taught nothing are above chance too",
+        "The lowest accuracy is " + listed(f"{bounded(own)} for {name} words" for name, own in found.items()),
+    )
+
+
 def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
     if "production_by_item" not in tables:
         return
@@ -84,6 +95,7 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                         "the model does not reliably give real words' forms after these prompts",
                         "With real words, the lowest accuracy is",
                     ),
+                    _placebo(rows),
                     behaviour_agrees(tables, str(model), cue),
                     no_flags(pd.concat([rows["real"], own])),
                     other_exposures(tables, cue, own.groupby("seed")["right"].mean(), CHANCE),

@@ -1,7 +1,7 @@
 """A contrast: templates in which one slot has a feature and a target must agree with it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -160,6 +160,27 @@ class Contrast(Templates):
         ]
         return table.assign(cell=list(map(", ".join, zip(*spelled))) or "All items")
 
+    def target_of(self, template: Template) -> str:
+        """The slot that agrees. In place of `{verb}` there may be a `{verb2}`, with a list of its own."""
+        slots, target = slots_of(template.text), self.contrast.target
+        others = (slot for slot in slots if slot in self.lexicon and list_of(slot) == target)
+        return target if target in slots else next(others, target)
+
+    def also_agreeing(self, templates: Iterable[Template]) -> list[str]:
+        """Other slots whose words change with the level, and so may be what the target follows."""
+        own = {self.contrast.slot, *self.contrast.opposite}
+        lists = {
+            slot: list_of(slot, self.lexicon)
+            for template in templates
+            for slot in slots_of(template.text)
+            if slot != self.target_of(template)
+        }
+        return [
+            slot
+            for slot, name in lists.items()
+            if name not in own and any(len(set(entry_of(entry))) > 1 for entry in self.lexicon[name])
+        ]
+
     def with_placebo(self) -> Self:
         """The contrast with its placebo words in the slot."""
         own = {self.contrast.slot: self.lexicon[self.contrast.placebo]}
@@ -206,12 +227,16 @@ class Contrast(Templates):
             return feature.levels.index(condition[feature.name]) + (list_of(slot, lists) in feature.opposite)
 
         for number, template in enumerate(self.templates):
-            slots, rotated = slots_of(template.text), (feature.target, feature.slot)
+            slots, target = slots_of(template.text), self.target_of(template)
             items = draw_items(
-                slots, lists, max(self.pool, at_least), rotated, feature.slot if self.cues else None
+                slots,
+                lists,
+                max(self.pool, at_least),
+                (target, feature.slot),
+                feature.slot if self.cues else None,
             )
             opposite = tuple(slot for slot in slots if list_of(slot, lists) in feature.opposite)
-            roles = Roles(feature.name, tuple(feature.levels), (feature.slot,), feature.target, opposite)
+            roles = Roles(feature.name, tuple(feature.levels), (feature.slot,), target, opposite)
             conditions = [{feature.name: level} for level in feature.levels]
             found.append(
                 self._item_set(number, items, conditions, form, chat=chat_for(tokens, self.chat), roles=roles)

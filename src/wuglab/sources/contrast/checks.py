@@ -37,7 +37,8 @@ def check_lexicon(stimuli: "Contrast") -> None:
                 f"[contrast] names the list '{name}', which [lexicon] lacks. {suggest(name, stimuli.lexicon)}"
             )
     # How many of an entry's forms must differ. A target may be the same in two of three levels.
-    different = {c.target: 2, c.slot: size, c.placebo: size} | dict.fromkeys(c.opposite, 2)
+    agreeing = [*map(stimuli.target_of, stimuli.templates), *c.opposite]
+    different = {c.slot: size, c.placebo: size} | dict.fromkeys(agreeing, 2)
     lists = {
         f"lexicon.{name}": (entries, different.get(name, 1)) for name, entries in stimuli.lexicon.items()
     }
@@ -59,7 +60,7 @@ def check_templates(stimuli: "Contrast") -> None:
     c = stimuli.contrast
     for number, template in enumerate(stimuli.templates, 1):
         slots = slots_of(template.text)
-        if slots.count(c.slot) != 1 or slots.count(c.target) != 1:
+        if slots.count(c.slot) != 1 or slots.count(stimuli.target_of(template)) != 1:
             raise ValueError(f"template {number} needs {{{c.slot}}} and {{{c.target}}}, once each.")
     names = [c.name, "template", *["levels"] * (len(c.levels) > 2), *stimuli.cells[0]]
     for name, count in Counter(names).items():
