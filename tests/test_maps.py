@@ -158,7 +158,8 @@ def test_a_map_of_early_layers_alone_neither_denies_the_last_word_nor_confirms_a
 ):
     folder = shutil.copytree(pythia, tmp_path / "run", ignore=shutil.ignore_patterns("jobs"))
     for file in folder.glob("tables/map*_by_item.parquet"):
-        pd.read_parquet(file).query("layer == 0").to_parquet(file)
+        rows = pd.read_parquet(file)
+        rows.assign(layer=rows["layer"].where(rows["layer"] == 0, rows["layer"] + 5)).to_parquet(file)
     wuglab.redraw(folder)
     failed = findings(folder)["failed_checks"]
     assert (failed["direction_last_word"], failed["same_map_language"]) == ("layers_mapped", "whole_path")

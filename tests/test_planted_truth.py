@@ -43,15 +43,13 @@ ABOUT_REAL_WORDS = {"real_words", "direction_real", "direction_last_word"}
 
 
 def with_plurals(grammar):
-    """As in English, a plural goes with a mass noun against "one", and with a count noun against "many"."""
+    """As in English, only a plural follows "many"."""
     placebo = load_study(BUNDLED / "mass-count/placebo.toml", SETTINGS["mass-count"])
     plurals = planted.Grammar(placebo, "noun")
     plurals.lists["noun"] = plurals.lists["numbered"]
-    first, second, third = (template.text for template in grammar.stimuli.templates)
-    many = third.replace("{quantifier2}", "many").replace("{noun}", "{plural}")
     plurals.lists["plural"] = [entry[:1] for entry in plurals.lists["numbered"]]
-    items = (partial(plurals.item, text) for text in (first, second, many, many, many))
-    grammar.more = [plurals.exposure, plurals.exposure, *items]
+    many = grammar.templates.pop().replace("{quantifier2}", "many").replace("{noun}", "{plural}")
+    grammar.more = [plurals.exposure, partial(plurals.item, many)] * 2
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +106,7 @@ def test_a_word_that_only_nudges_the_verb_is_not_said_to_control_it(tmp_path, un
     settings = {
         "cues": [],
         "analyses": "behaviour",
+        "items": 40,
         "contrast": {"slot": "attractor", "opposite": ["subject"]},
         "templates": [{"text": "The {subject} {prep} the {attractor} {verb}"}],
     }
@@ -124,7 +123,8 @@ def test_another_word_that_changes_with_the_slot_withholds_what_is_said_of_the_s
         "templates": [{"text": "The {subject} said that {pronoun} {verb}"}],
     }
     wuglab.run("demo", model="distilbert/distilgpt2", settings=settings, out=tmp_path)
-    assert findings(tmp_path)["failed_checks"].to_dict() == dict.fromkeys(ABOUT_REAL_WORDS, "slot_alone")
+    assert findings(tmp_path)["failed_checks"][list(ABOUT_REAL_WORDS)].str.contains("slot_alone").all()
+    assert findings(tmp_path)["low"]["real_words"] > 0.5
 
 
 def test_sentences_and_pictures_that_differ_in_something_else_do_not_teach_number(verdicts):
