@@ -22,7 +22,7 @@ class Grammar:
         self.prompts = (
             study.analyses["production"].prompts_for(self.stimuli) if "production" in study.analyses else []
         )
-        self.more = []
+        self.templates, self.more = [template.text for template in self.stimuli.templates], []
 
     def noun(self):
         return self.random.choice(self.lists[self.stimuli.contrast.slot])
@@ -49,7 +49,7 @@ class Grammar:
         return fill(text, dict(zip(self.stimuli.contrast.levels, forms)))
 
     def sentences(self, count):
-        makers = [lambda t=t: self.item(t.text) for t in self.stimuli.templates] * 2
+        makers = [lambda t=t: self.item(t) for t in self.templates] * 2
         makers += [self.exposure, self.exposure, *[self.prompt] * bool(self.prompts), *self.more]
         return [self.random.choice(makers)() for _ in range(count)]
 
