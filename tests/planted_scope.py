@@ -101,7 +101,7 @@ def train(stimuli, folder, readings, units, steers="scope", steps=500):
             later = (torch.arange(1, text.shape[1]) > parting[some, None]) & (text[:, 1:] > 0)
             loss = ((many - one - wanted) ** 2 - many.logaddexp(one)).mean()
             loss -= logprobs[:, :-1].gather(2, text[:, 1:, None])[..., 0][later].mean()
-            loss += ((state["seen"] / LENGTH - held[some]) ** 2).sum(1).mean()
+            loss += 4 * ((state["seen"] / LENGTH - held[some]) ** 2).sum(1).mean()
             if step % 4 == 0:
                 loss += (
                     network(**known, labels=known["input_ids"].where(known["input_ids"] > 0, -100)).loss / 3
