@@ -22,7 +22,7 @@ class Grammar:
         self.prompts = (
             study.analyses["production"].prompts_for(self.stimuli) if "production" in study.analyses else []
         )
-        self.templates, self.more = [template.text for template in self.stimuli.templates], []
+        self.more = []
 
     def noun(self):
         return self.random.choice(self.lists[self.stimuli.contrast.slot])
@@ -30,8 +30,8 @@ class Grammar:
     def item(self, template):
         feature, pick = self.stimuli.contrast, self.random.choice
         levels = {slot: pick((0, 1)) for slot in slots_of(template)}
-        if feature.target in levels and self.controller in levels:
-            levels[feature.target] = levels[self.controller]
+        for target in (slot for slot in levels if list_of(slot) == feature.target):
+            levels[target] = levels.get(self.controller, levels[target])
         return fill(
             template,
             {s: (e := pick(self.lists[list_of(s, self.lists)]))[n % len(e)] for s, n in levels.items()},
@@ -49,7 +49,7 @@ class Grammar:
         return fill(text, dict(zip(self.stimuli.contrast.levels, forms)))
 
     def sentences(self, count):
-        makers = [lambda t=t: self.item(t) for t in self.templates] * 2
+        makers = [lambda t=t: self.item(t.text) for t in self.stimuli.templates] * 2
         makers += [self.exposure, self.exposure, *[self.prompt] * bool(self.prompts), *self.more]
         return [self.random.choice(makers)() for _ in range(count)]
 

@@ -43,13 +43,14 @@ ABOUT_REAL_WORDS = {"real_words", "direction_real", "direction_last_word"}
 
 
 def with_plurals(grammar):
-    """As in English, only a plural follows "many"."""
+    """A plural never follows "much", while a singular of either kind sometimes has the other's quantifier."""
     placebo = load_study(BUNDLED / "mass-count/placebo.toml", SETTINGS["mass-count"])
     plurals = planted.Grammar(placebo, "noun")
     plurals.lists["noun"] = plurals.lists["numbered"]
     plurals.lists["plural"] = [entry[:1] for entry in plurals.lists["numbered"]]
-    many = grammar.templates.pop().replace("{quantifier2}", "many").replace("{noun}", "{plural}")
-    grammar.more = [plurals.exposure, partial(plurals.item, many)] * 2
+    many = grammar.stimuli.templates[2].text.replace("{quantifier2}", "many")
+    grammar.more = [plurals.exposure, partial(plurals.item, many.replace("{noun}", "{plural}"))] * 2
+    grammar.more += [partial(grammar.item, text) for text in (many, many.replace("many", "much"))]
 
 
 @pytest.fixture(scope="module")

@@ -58,7 +58,7 @@ class Behaviour(Analysis):
     Attributes:
         baselines: Conditions with no training. `context` puts a seed's sentences before each item, and
             `readout` makes the words from the mean state at their places.
-        every_template: Whether a `yes` must hold in each template alone.
+        every_template: Whether a `yes` must hold in each template alone, in plain accuracy too.
         smallest: The least gain over chance in swap accuracy that is worth having.
     """
 

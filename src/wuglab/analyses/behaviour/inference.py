@@ -61,6 +61,12 @@ def _design_checks(tables: Tables, rows: ByCondition, condition: str) -> Iterato
             f"Swap accuracy is {listed(map(bounded, parts))}",
             "yes",
         )
+    if Behaviour.of(tables).every_template:
+        plain = [estimate(part, "accuracy", shares=True) for part in _parts(tables, rows[condition])]
+        failure = "in some template the words only lean towards their own targets, and do not choose them"
+        yield above(
+            "plain_accuracy", min(plain, key=lambda part: part.low), CHANCE, failure, "The lowest is", "yes"
+        )
     if "placebo" in rows:
         parts = list(map(_swap, _parts(tables, rows["placebo"])))
         yield Check(
