@@ -36,7 +36,7 @@ def _tokenizer(texts):
     )
 
 
-def train(stimuli, folder, readings, units, steers="scope", steps=500):
+def train(stimuli, folder, readings, units, steers="scope", steps=500, layers=4):
     """Saves the model, and gives its folder.
 
     The log-odds of the plural anaphor rise a little with a universal and with an indefinite, each alone. They
@@ -71,7 +71,12 @@ def train(stimuli, folder, readings, units, steers="scope", steps=500):
     rare = (1 + 2 * both + numeral).numpy()
 
     torch.manual_seed(0)
-    sizes = {"hidden_size": WIDTH, "intermediate_size": 96, "num_hidden_layers": 4, "num_attention_heads": 4}
+    sizes = {
+        "hidden_size": WIDTH,
+        "intermediate_size": 96,
+        "num_hidden_layers": layers,
+        "num_attention_heads": 4,
+    }
     network = tf.LlamaForCausalLM(tf.LlamaConfig(vocab_size=len(tokenizer), bos_token_id=0, **sizes))
     optimiser, random, known = (
         torch.optim.AdamW(network.parameters()),

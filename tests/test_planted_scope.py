@@ -50,3 +50,15 @@ def test_each_planted_model_gets_its_verdicts(name, tmp_path, undrawn):
     if "number" in planted:  # the push works, but on every sentence
         pushed = table(run, "scope_steering").query("direction == 'scope' and construction == 'ue'")
         assert pushed["others"].max() > 0.5
+
+
+def test_size_is_compared_within_a_family(tmp_path, undrawn):
+    settings = {"items": 60, "analyses": "scope", "languages": "en"}
+    stimuli, units = load_study("scope", settings).stimuli, {"en": 0}
+    models = [
+        planted_scope.train(stimuli, tmp_path / name, readings, units, steps=250, layers=layers)
+        for name, readings, layers in (("own-1m", {"en-ue"}, 3), ("own-2m", {"en-ue", "en-eu"}, 4))
+    ]
+    found = findings(wuglab.run("scope", model=models, settings=settings, out=tmp_path / "run").parent)
+    assert found.loc["size_en", ["model", "verdict"]].tolist() == [models[1], "yes"]
+    assert found["estimate"]["size_en"] == pytest.approx(planted_scope.EFFECT, abs=0.4)

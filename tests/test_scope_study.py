@@ -16,7 +16,7 @@ def test_models_that_know_no_language_are_scored_but_support_no_conclusion(saved
     wuglab.run("scope", model=models, settings=SMALL, out=tmp_path)
     assert not table(tmp_path, "competence")["passed"].any()
     assert set(findings(tmp_path)["verdict"]) == {"cannot tell"}
-    assert findings(tmp_path)["failed_checks"].filter(like="_zh").str.contains("reads_language").all()
+    assert set(findings(tmp_path)["failed_checks"][["distributive_zh", "inverse_zh"]]) == {"reads_language"}
     assert "zh" not in set(table(tmp_path, "steering")["language"])
     assert (tmp_path / "figures/size.pdf").is_file()
     model = wuglab.load(models[0])
@@ -27,9 +27,72 @@ def test_models_that_know_no_language_are_scored_but_support_no_conclusion(saved
             for c in (row.inverse_continuation, row.surface_continuation)
         )
         assert row.delta_sum == pytest.approx(inverse - surface, abs=1e-3)
-        assert ("only one" in row.inverse_continuation or "只有" in row.inverse_continuation) == (
+        assert ("only one" in row.inverse_continuation or "就一" in row.inverse_continuation) == (
             row.construction == "ue"
         )
+
+    def plural(sentence, noun):
+        many, one = (
+            tiny.plain_score(model, f"{sentence}. The {anaphor}")
+            for anaphor in (f"{noun['pl']} were", f"{noun['sg']} was")
+        )
+        return many - one
+
+    english, effects = load_study("scope").stimuli.language_files["en"], []
+    for row in (
+        table(tmp_path, "items")
+        .query("model == @models[0] and language == 'en' and construction == 'eu'")
+        .itertuples()
+    ):
+        noun, rest = (
+            english.nouns[row.subject],
+            f"{english.verbs[row.verb]['past']} {{}} {english.nouns[row.object]['sg']}",
+        )
+        d = [
+            [plural(f"{first} {noun['sg']} {rest.format(q)}", noun) for q in ("the", "my")]
+            for first in ("This", noun["a"].capitalize())
+        ]
+        effects.append((d[1][1] - d[1][0]) - (d[0][1] - d[0][0]))
+    found = (
+        table(tmp_path, "scope").set_index(["model", "language", "construction", "quantifier"]).sort_index()
+    )
+    assert found.loc[(models[0], "en", "eu", "my"), "estimate"] == pytest.approx(np.mean(effects), abs=1e-4)
+    assert found.loc[(models[0], "en", "eu"), "placebo"].sum() == 3
+
+
+def test_on_gpt2_the_distributive_reading_outdoes_every_placebo(tmp_path, undrawn):
+    settings = {"analyses": "scope", "languages": "en", "items": 40}
+    wuglab.run("scope", model="openai-community/gpt2", settings=settings, out=tmp_path)
+    effects = table(tmp_path, "scope").query("construction == 'ue'").set_index("quantifier")
+    assert effects["estimate"]["every"] == pytest.approx(0.88, abs=0.25)
+    assert effects.query("placebo")["estimate"].abs().max() < effects["estimate"]["every"] / 2
+    assert findings(tmp_path)["verdict"]["distributive_en"] == "yes"
+
+
+def test_a_language_file_with_only_the_notes_frames_runs_and_concludes_nothing(saved, tmp_path, undrawn):
+    file = wuglab.new("scope", tmp_path / "study").with_name("en.toml")
+    text = file.read_text("utf-8")
+    file.write_text(text[: text.index("[scope.eu]")] + text[text.index("[constructions.eu]") :], "utf-8")
+    settings = SMALL | {"skip_unread": False, "languages": "en", "steering.layers": [0, 1]}
+    wuglab.run(file.with_name("study.toml"), model=saved("llama"), settings=settings, out=tmp_path / "run")
+    assert findings(tmp_path / "run")["failed_checks"]["inverse_en"] == "placebo"
+    assert set(table(tmp_path / "run", "steering")["layer"]) == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{determiner} {subject.sg}", "a {subject.sg}", "once each"),
+        ('our = "our"', 'our = "the"', "must all differ"),
+        (', our = "our"', "", "at least 3"),
+        ("several {subject.pl}", "several {subject.dual}", "no form 'dual'"),
+    ],
+)
+def test_a_faulty_design_is_refused(old, new, message, tmp_path):
+    file = wuglab.new("scope", tmp_path / "study").with_name("en.toml")
+    file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(wuglab.WuglabError, match=message):
+        load_study(file.with_name("study.toml"))
 
 
 def test_multiple_choice_asks_in_both_orders(saved, tmp_path, undrawn):
@@ -58,6 +121,7 @@ def test_a_third_language_takes_only_a_data_file(saved, tmp_path):
     changes = {
         '"English"': '"Scots"',
         " every ": " ilka ",
+        '"every"': '"ilka"',
         '"Every ': '"Ilka ',
         "only one": "anely ae",
         "many {": "mony {",
@@ -75,6 +139,8 @@ def test_a_third_language_takes_only_a_data_file(saved, tmp_path):
     assert items.groupby("language").size().to_dict() == {"en": 48, "sco": 48, "zh": 48}
     assert items.query("language == 'sco'")["sentence"].str.contains("lka ").all()
     assert "sco-ue" in set(table(tmp_path / "run", "auc").query("fitted_on == 'zh-eu'")["tested_on"])
+    assert table(tmp_path / "run", "anaphors").query("language == 'sco'")["text"].str.contains("lka ").any()
+    assert {"inverse_sco", "inverse_en_not_sco"} < set(findings(tmp_path / "run").index)
     assert "Scots" in (tmp_path / "run/report.html").read_text("utf-8")
 
 

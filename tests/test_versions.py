@@ -25,6 +25,18 @@ from wuglab.study.spec import resolved
 FIXTURES = Path(__file__).with_name("fixtures")
 RECORD = FIXTURES / "results-by-version.json"
 MODEL, CHAT_MODEL = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+DESIGN = {
+    "sentence": "{determiner} {subject.sg} {verb.past} {quantifier} {object.sg}",
+    "indefinite": "some",
+    "specific": "this",
+    "universals": {"every": "every"},
+    "baseline": "the",
+    "placebos": {word: word for word in ("my", "that", "our")},
+    "numeral": "two {subject.pl} {verb.past} the {object.sg}",
+    "opening": "Then",
+    "one": " it",
+    "many": " they",
+}
 
 
 def studies():
@@ -54,6 +66,15 @@ def studies():
                 "production": {"prompts": {"masculine": ["He, not {feminine}, is"], "feminine": ["She is"]}},
             }
         if kind == "scope":
+            english = settings["language_files"]["en"] | {"scope": {"eu": DESIGN}}
+            yield settings | {
+                "model": MODEL,
+                "languages": ["en"],
+                "language_files": {"en": english},
+                "inverse": {"eu": "many"},
+                "analyses": ["scope", "steering"],
+                "directions": settings["directions"] | {"labels": ["scope"]},
+            }
             yield settings | {"model": CHAT_MODEL, "analyses": ["choice"], "inverse": {"eu": "many"}}
     table = {
         "table": "filler-gap.csv",

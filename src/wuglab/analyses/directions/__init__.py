@@ -34,6 +34,7 @@ class Directions(Analysis):
     )
     min_class: int = Field(default=5, ge=2)
 
+    version: ClassVar[int] = 2
     requires: ClassVar[tuple[str, ...]] = ("readings", "scope")
 
     def jobs(self, context: Context) -> Iterator[Job]:

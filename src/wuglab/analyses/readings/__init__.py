@@ -27,6 +27,7 @@ class Readings(Analysis):
 
     skip_unread: bool = True
 
+    version: ClassVar[int] = 2
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Scope,)
     excludes: ClassVar[tuple[str, ...]] = ("effects",)
 

@@ -42,6 +42,7 @@ class Steering(Analysis, Pushes):
 
     masked: Pushes = Pushes(alphas=[-4, -1, 1, 4], items=8, development_items=3, random=3)
 
+    version: ClassVar[int] = 2
     requires: ClassVar[tuple[str, ...]] = ("directions",)
 
     def jobs(self, context: Context) -> Iterator[Job]:
