@@ -267,7 +267,7 @@ def test_a_run_folder_of_format_1_is_redrawn_to_its_own_tables(kind, tmp_path, u
         file.unlink()
     wuglab.redraw(folder)
     assert summaries
-    assert "yes" not in set(findings(folder)["verdict"].drop("controls_en", errors="ignore"))
+    assert "yes" not in set(findings(folder)["verdict"])
     for file in kept.glob("tables/*.csv"):
         old = table(kept, file.stem).filter(regex="^(?!.*(low|high|steers)$)")
         pd.testing.assert_frame_equal(table(folder, file.stem)[list(old)], old, rtol=1e-3, atol=1e-6)
