@@ -51,7 +51,12 @@ def studies():
                 "model": MODEL,
                 "analyses": ["behaviour", "curve", "production"],
                 "curve": {"exposures": [1]},
-                "production": {"prompts": {"masculine": ["He, not {feminine}, is"], "feminine": ["She, not {masculine}, is"]}},
+                "production": {
+                    "prompts": {
+                        "masculine": ["He, not {feminine}, is"],
+                        "feminine": ["She, not {masculine}, is"],
+                    }
+                },
             }
         if kind == "scope":
             yield settings | {"model": CHAT_MODEL, "analyses": ["choice"], "inverse": {"eu": "many"}}

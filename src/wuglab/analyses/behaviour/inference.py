@@ -17,7 +17,8 @@ from wuglab.stats.intervals import Interval, groups_of
 from wuglab.stimuli.cues import has_fixed_cue, taught_neighbours
 from wuglab.wording import bounded, listed, number
 
-_OF_REAL, _OF_REAL_IF_FIXED = 0.2, 0.5
+_OF_REAL, _OF_REAL_IF_FIXED, _OF_REAL_IF_PICTURED = 0.2, 0.5, 0.75
+"""Each is about twice the root mean square of the margins that arbitrary cues of its kind give."""
 ByCondition = Mapping[str, pd.DataFrame]
 
 
@@ -107,7 +108,7 @@ def _size_check(tables: Tables, rows: ByCondition, cue: str) -> Check:
     stimuli = tables.stimuli
     margins = zip(*([part["margin"].mean() for part in _parts(tables, rows[name])] for name in (cue, "real")))
     fixed = cue == "vision" or has_fixed_cue(stimuli.sentences(False), stimuli.words.names)
-    least = _OF_REAL_IF_FIXED if fixed else _OF_REAL
+    least = _OF_REAL_IF_PICTURED if cue == "vision" else _OF_REAL_IF_FIXED if fixed else _OF_REAL
     own, real = min(margins, key=lambda both: both[0] - least * both[1])
     return Check(
         "size",
