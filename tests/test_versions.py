@@ -63,7 +63,12 @@ def studies():
                 "model": MODEL,
                 "analyses": ["behaviour", "curve", "production"],
                 "curve": {"exposures": [1]},
-                "production": {"prompts": {"masculine": ["He, not {feminine}, is"], "feminine": ["She, not {masculine}, is"]}},
+                "production": {
+                    "prompts": {
+                        "masculine": ["He, not {feminine}, is"],
+                        "feminine": ["She, not {masculine}, is"],
+                    }
+                },
             }
         if kind == "scope":
             english = settings["language_files"]["en"] | {"scope": {"eu": DESIGN}}
