@@ -394,7 +394,7 @@ def test_default_words_leave_ordinary_text_and_generation_alone(name, real):
 
 
 def test_words_from_pictures_leave_other_captions_alone(real, tmp_path):
-    model, chat = real("HuggingFaceTB/SmolVLM-256M-Instruct"), "Caption this image."
+    model, chat = real("HuggingFaceTB/SmolVLM-256M-Instruct", image_splitting=False), "Caption this image."
     files = [tmp_path / f"{seed}.png" for seed in range(3)]
     for seed, file in enumerate(files):
         draw("creatures", [1, 3], seed).save(file)

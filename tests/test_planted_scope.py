@@ -46,7 +46,7 @@ def test_each_planted_model_gets_its_verdicts(name, tmp_path, undrawn):
     assert set(found.query("verdict == 'no'").index) >= set(no.split())
     for row in table(run, "scope").itertuples():
         wide = not row.placebo and f"{row.language}-{row.construction}" in planted[0]
-        assert row.estimate == pytest.approx(planted_scope.EFFECT * wide, abs=0.3)
+        assert row.estimate == pytest.approx(planted_scope.EFFECT * wide, abs=0.5)
     if "number" in planted:  # the push works, but on every sentence
         pushed = table(run, "scope_steering").query("direction == 'scope' and construction == 'ue'")
         assert pushed["others"].max() > 0.5

@@ -88,7 +88,12 @@ def test_scope_frames_are_grammatical_in_both_scripts():
     ]
     assert simplified["zh"].realise("eu", item)["sentence"] == "有一头大象保护了每一位演员"
     assert traditional["zh"].realise("ue", item)["sentence"] == "每一頭大象都保護了一位演員"
-    assert traditional["zh"].realise("ue", item)["one"] == "只有一位演員。"
+    assert traditional["zh"].realise("ue", item)["one"] == "就一位。"
+    cell = load_study("scope", {"script": "traditional"}).stimuli.cells()[-1]
+    assert cell.factorial([item | {"item": 0}], [("indefinite", "every")]).sentences() == [
+        "每一頭大象都保護了一位演員。這位演員很累。",
+        "每一頭大象都保護了一位演員。這些演員很累。",
+    ]
 
 
 def test_scope_splits_share_no_words_and_the_notes_size_is_fully_crossed():

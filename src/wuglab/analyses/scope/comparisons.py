@@ -38,7 +38,7 @@ def between_languages(first: Cell, other: Cell, readings: Readings) -> Finding:
         found = replace(
             own,
             yes=f"{own.yes}, and not in {name}",
-            measure=f"{own.about} {own.measure}",
+            measure=own.measure if own.verdict == "no" else f"{own.about} {own.measure}",
             checks=[*own.checks, absent],
         )
     question = f"Does it allow the inverse reading {own.about}, but not in {name}?"

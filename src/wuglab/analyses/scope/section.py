@@ -59,7 +59,8 @@ def _figures(tables: Tables) -> Iterator[Figure]:
             look(1.3 + 1.8 * sizes["language"].nunique(), NARROW),
         ]
         caption = (
-            "The first universal's effect by size, with 95% intervals. Families differ in more than size."
+            "The first universal's effect by size, with 95% intervals. It shows scope only where the "
+            "placebos have none, and families differ in more than size."
         )
         yield Figure("scope-by-size", plot, caption)
 
