@@ -137,7 +137,7 @@ def test_check_shows_tokens_and_flags(cli, saved):
             "exposures.txt, row 2: the exposure 'A wug.' has no new word",
         ),
         ("run wug --set vision.pictures.sg.folder=absent", "absent does not exist"),
-        ("run gender --set contrast.held_out=verb", "Add 'name' to 'contrast.held_out'"),
+        ("run mass-count --set analyses=mechanisms", "Add 'noun' to 'contrast.held_out'"),
         ("run wug -m MODEL", "reads no images. Add --set cues=language"),
         ("run scope --set languages=en,fr", "Write fr.toml"),
         ("run causalgym", "--set templates=FILE"),
