@@ -56,7 +56,7 @@ class Tables(dict[str, pd.DataFrame]):
         analyses: Every analysis that ran, by the name of its table in the study file.
         models: What is known of each model, by its name.
         images: The PNG images that jobs gave, by name.
-        findings: What the analyses have concluded so far. `behaviour` concludes first.
+        findings: What the analyses have concluded so far.
     """
 
     def __init__(
@@ -81,6 +81,7 @@ class Analysis(Strict):
         version: Raise it whenever the jobs' results change, so that runs compute them again.
         requires: Other analyses whose tables it reads. They run too.
         excludes: Analyses that give a table of the same name, and so cannot run beside it.
+        concludes_first: Whether other analyses' findings rest on its own, wherever a study lists it.
         sources: The kinds of stimuli that it works on.
         reporting: Fields that no job reads. Changing them makes no other study and computes nothing.
         columns: Names in its tables, which a factor therefore cannot have.
@@ -89,6 +90,7 @@ class Analysis(Strict):
     version: ClassVar[int] = 1
     requires: ClassVar[tuple[str, ...]] = ()
     excludes: ClassVar[tuple[str, ...]] = ()
+    concludes_first: ClassVar[bool] = False
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (StimulusSource,)
     reporting: ClassVar[tuple[str, ...]] = ()
     columns: ClassVar[tuple[str, ...]] = ()

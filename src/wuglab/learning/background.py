@@ -55,16 +55,22 @@ def _states(model: Model, texts: Sequence[Encoded]) -> np.ndarray:
     return head_states(model, queries, count, lambda _: "ordinary text")
 
 
-def background_states(model: Model, chat: str | None) -> np.ndarray:
+def background_states(
+    model: Model, chat: str | None, pictured: Exposures | None = None, picture_chat: str | None = None
+) -> np.ndarray:
     """`head_states` at each token of some model-written passages, in many genres and 21 languages.
 
-    With a `chat` prompt, every other passage is the answer to it.
+    With a `chat` prompt, every other passage is the answer to it. With `pictured` exposures, captions follow,
+    as answers to `picture_chat`.
     """
     if ("background", chat) not in model.derived:
         passages = _lines("background.txt")
         texts = model.tokens.encode(passages[::2], Frame(chat=chat)) + model.tokens.encode(passages[1::2])
         model.derived["background", chat] = _states(model, texts)
-    return model.derived["background", chat]
+    plain = model.derived["background", chat]
+    return (
+        np.concatenate([plain, states_after_pictures(model, pictured, picture_chat)]) if pictured else plain
+    )
 
 
 def states_after_pictures(model: Model, exposures: Exposures, chat: str | None) -> np.ndarray:

@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from wuglab.engine.loading import load
 from wuglab.engine.modes import exact
 from wuglab.errors import WuglabError, require_whole_number
 from wuglab.learning.adam import best_rate, sweep
-from wuglab.learning.background import background_states, states_after_pictures
+from wuglab.learning.background import background_states
 from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import encode_exposures
 from wuglab.learning.recipe import Recipe, named_recipe
@@ -103,11 +103,7 @@ def learn(
     spare = None if development is None else encode_exposures(loaded, development, names, chat)
     if loaded.causal and not whole and not pictured:
         require_cue_before([text.text for text in given.texts], names, len(names))
-
-    def background() -> np.ndarray:
-        pictures = [states_after_pictures(loaded, given, chat)] if pictured else []
-        return np.concatenate([background_states(loaded, chat), *pictures])
-
+    background = partial(background_states, loaded, chat, given if pictured else None, chat)
     space = Space(loaded, names, entries, recipe, background)
     taught, held_out = Evidence(space, given, whole), Evidence(space, spare, whole) if spare else None
     rate = best_rate(sweep(taught, held_out)) if recipe.sweeps and held_out else None

@@ -111,11 +111,8 @@ def _markers(values: pd.Series) -> Any:
     return p9.scale_shape_manual(values=list(islice(cycle("o^sDvP*Xph<>"), values.nunique())))
 
 
-def means_with_intervals(
-    table: pd.DataFrame, x: str, colour: str, reference: float | None = None, dodge: float = 0.25
-) -> Any:
-    """Rows of `wuglab.interval` as points, bars and lines."""
-    apart = p9.position_dodge(dodge)
+def _bars(table: pd.DataFrame, x: str, colour: str, reference: float | None, apart: Any) -> Any:
+    """The intervals, over a dashed line at any `reference`."""
     plot = p9.ggplot(table, p9.aes(x, "mean", colour=colour, group=colour)) + colours(table[colour])
     if reference is not None:
         plot += p9.geom_hline(yintercept=reference, linetype="dashed", colour="#777777", size=0.4)
@@ -123,8 +120,20 @@ def means_with_intervals(
         plot += p9.geom_linerange(
             p9.aes(ymin="low", ymax="high"), position=apart, size=0.6, show_legend=False
         )
+    return plot
+
+
+def share_axis() -> Any:
+    return p9.scale_y_continuous(limits=(0, 1), breaks=(0, 0.5, 1), labels=("0", "0.5", "1"))
+
+
+def means_with_intervals(
+    table: pd.DataFrame, x: str, colour: str, reference: float | None = None, dodge: float = 0.25
+) -> Any:
+    """Rows of `wuglab.interval` as points, bars and lines."""
+    apart = p9.position_dodge(dodge)
     return (
-        plot
+        _bars(table, x, colour, reference, apart)
         + p9.geom_line(position=apart, size=0.5)
         + p9.geom_point(p9.aes(shape=colour), position=apart, size=1.8)
         + _markers(table[colour])
@@ -145,13 +154,7 @@ def forest(
     colour, shown = group or rows, in_order(table, *filter(None, (rows, group, panel)))
     lines, points = shown[rows].cat.categories, shown[colour].nunique() if group else 1
     apart = p9.position_dodge(-0.75 if group else 0)  # the first on top
-    plot = p9.ggplot(shown, p9.aes(rows, "mean", colour=colour, group=colour)) + colours(shown[colour])
-    if reference is not None:
-        plot += p9.geom_hline(yintercept=reference, linetype="dashed", colour="#777777", size=0.4)
-    if shown["low"].notna().any():
-        plot += p9.geom_linerange(
-            p9.aes(ymin="low", ymax="high"), position=apart, size=0.6, show_legend=False
-        )
+    plot = _bars(shown, rows, colour, reference, apart)
     plot += p9.geom_point(
         p9.aes(shape=group) if group else None, position=apart, size=1.8, show_legend=bool(group)
     )

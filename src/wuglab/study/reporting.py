@@ -47,8 +47,8 @@ def report_on(folder: RunFolder, study: Study) -> Path:
     for analysis in analyses:
         tables |= (summaries := analysis.summarise(tables))
         folder.write_tables(summaries)
-    for name in sorted(study.analyses, key=lambda name: name != "behaviour"):
-        tables.findings += list(study.analyses[name].findings(tables))
+    for analysis in sorted(analyses, key=lambda analysis: not analysis.concludes_first):
+        tables.findings += list(analysis.findings(tables))
     findings = tables.findings
     if study.setup.confound:
         known = Check("no_confound", False, study.setup.confound, "The study file says so.")

@@ -67,6 +67,7 @@ class Behaviour(Analysis):
     smallest: float = Field(default=0.1, gt=0, lt=0.5)
 
     version: ClassVar[int] = 3
+    concludes_first: ClassVar[bool] = True
     sources: ClassVar[tuple[type[StimulusSource], ...]] = (Contrast,)
     reporting: ClassVar[tuple[str, ...]] = ("every_template", "smallest")
     columns: ClassVar[tuple[str, ...]] = tuple(

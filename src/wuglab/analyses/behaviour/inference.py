@@ -1,7 +1,8 @@
 """Whether accuracy on minimal pairs shows that real words agree, and that the new words learned anything."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ from wuglab.wording import bounded, listed, number
 
 _OF_REAL, _OF_REAL_IF_FIXED, _OF_REAL_IF_PICTURED = 0.2, 0.5, 0.75
 """Each is about twice the root mean square of the margins that arbitrary cues of its kind give."""
-ByCondition = Mapping[str, pd.DataFrame]
+ByCondition = Mapping[Any, pd.DataFrame]
 
 
 def _swap(rows: pd.DataFrame) -> Interval:
@@ -120,20 +121,24 @@ def _size_check(tables: Tables, rows: ByCondition, cue: str) -> Check:
     )
 
 
+def untaught_at_chance(rows: ByCondition, accuracy: Callable[[pd.DataFrame], Interval], name: str) -> Check:
+    """The placebo check: neither control's `accuracy`, which is called `name`, may be above chance."""
+    found = {control: accuracy(rows[control]) for control in ("shuffled", "untrained")}
+    return Check(
+        "placebo",
+        not any(own.low > CHANCE for own in found.values()),
+        "words that were taught nothing are above chance too",
+        f"{name} is " + listed(f"{bounded(own)} for {control} words" for control, own in found.items()),
+    )
+
+
 def _control_checks(tables: Tables, rows: ByCondition, cue: str) -> list[Check]:
-    swap = {name: _swap(rows[name]) for name in ("shuffled", "untrained")}
     control = "shuffled" if cue == tables.stimuli.control_cue else "untrained"
     gain = difference(rows[cue], rows[control], "swap_accuracy")
     always = rows[cue]["swap_accuracy"].min() > rows[control]["swap_accuracy"].max()
     evidence = f"The gain over {control} words is {bounded(gain)}"
     return [
-        Check(
-            "placebo",
-            not any(found.low > CHANCE for found in swap.values()),
-            "words that were taught nothing are above chance too",
-            "Swap accuracy is "
-            + listed(f"{bounded(found)} for {name} words" for name, found in swap.items()),
-        ),
+        untaught_at_chance(rows, _swap, "Swap accuracy"),
         Check(
             "beats_control",
             bool(gain.low > 0 or always),

@@ -7,7 +7,7 @@ from wuglab.analyses.base import Tables
 from wuglab.analyses.behaviour.summaries import CHANCE, MEASURES
 from wuglab.report.labels import in_words, label
 from wuglab.report.page import Block, Figure, Section, Table, spread
-from wuglab.report.style import forest
+from wuglab.report.style import forest, share_axis
 from wuglab.sources.contrast import CUES
 from wuglab.wording import listed
 
@@ -20,8 +20,7 @@ _CONDITIONS = {
 
 def _figure(name: str, shown: pd.DataFrame, axis: str, caption: str, panel: str | None = None) -> Figure:
     plot = forest(shown, "condition", None if panel else CHANCE, "cell", panel)
-    scale = p9.scale_y_continuous(limits=(0, 1), breaks=(0, 0.5, 1), labels=("0", "0.5", "1"))
-    return Figure(name, plot + scale + p9.labs(y=axis), caption)
+    return Figure(name, plot + share_axis() + p9.labs(y=axis), caption)
 
 
 def section(tables: Tables) -> Section:

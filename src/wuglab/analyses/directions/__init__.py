@@ -13,7 +13,6 @@ from wuglab.report.page import Section
 from wuglab.stimuli.validation import Several
 
 LABELS = {
-    "scope": "the interaction",
     "preference": "the model's own preference",
     "controls": "the controls",
     "shuffled": "shuffled labels",

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -13,7 +12,7 @@ from wuglab.analyses.learning.words import words_in
 from wuglab.engine.model import Model
 from wuglab.learning.adam import best_rate
 from wuglab.learning.adam import sweep as sweep_runs
-from wuglab.learning.background import background_states, states_after_pictures
+from wuglab.learning.background import background_states
 from wuglab.learning.evidence import Evidence
 from wuglab.learning.exposures import Exposures, encode_exposures
 from wuglab.learning.places import Places
@@ -107,8 +106,8 @@ def _contact_sheet(images: Sequence[Sequence[Image.Image]], across: int = 8, sid
 
 def read_ordinary_text(model: Model, chat: str | None, pictured: ExposureSet | None = None) -> Result:
     """For words that are taught from pictures, there is also text after some of those."""
-    pictures = [states_after_pictures(model, pictured.encode(model), pictured.chat)] if pictured else []
-    return {"_background": np.concatenate([background_states(model, chat), *pictures])}
+    after = (pictured.encode(model), pictured.chat) if pictured else ()
+    return {"_background": background_states(model, chat, *after)}
 
 
 def read_exposures(model: Model, taught: ExposureSet, held_out: ExposureSet, whole: bool) -> Result:

@@ -1,22 +1,22 @@
 """How often the word that a prompt calls for is the likelier one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from wuglab.analyses.base import Tables
 from wuglab.analyses.behaviour import Behaviour
-from wuglab.analyses.behaviour.inference import behaviour_agrees, no_flags
+from wuglab.analyses.behaviour.inference import behaviour_agrees, no_flags, untaught_at_chance
 from wuglab.analyses.behaviour.summaries import CHANCE, FEWEST_SEEDS_FOR_ACCURACY, won
 from wuglab.analyses.estimates import above, enough_clusters, estimate, estimates
 from wuglab.analyses.learning import in_usual_order
 from wuglab.analyses.learning.inference import other_exposures, training_checks
-from wuglab.findings import Check, Finding
+from wuglab.findings import Finding
 from wuglab.sources.contrast import CUES
+from wuglab.stats.intervals import Interval
 from wuglab.stimuli.templates import fill
-from wuglab.wording import bounded, listed
 
 if TYPE_CHECKING:
     from wuglab.analyses.production import Production
@@ -56,14 +56,8 @@ def _hardest(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["level"] == rows.groupby("level", sort=False)["right"].mean().idxmin()]
 
 
-def _placebo(rows: Mapping[Any, pd.DataFrame]) -> Check:
-    found = {name: estimate(_hardest(rows[name]), "right", shares=True) for name in ("shuffled", "untrained")}
-    return Check(
-        "placebo",
-        not any(own.low > CHANCE for own in found.values()),
-        "words that were taught nothing are above chance too",
-        "The lowest accuracy is " + listed(f"{bounded(own)} for {name} words" for name, own in found.items()),
-    )
+def _lowest_accuracy(rows: pd.DataFrame) -> Interval:
+    return estimate(_hardest(rows), "right", shares=True)
 
 
 def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
@@ -90,12 +84,12 @@ def findings(analysis: "Production", tables: Tables) -> Iterator[Finding]:
                 checks=[
                     above(
                         "positive_control",
-                        estimate(_hardest(rows["real"]), "right", shares=True),
+                        _lowest_accuracy(rows["real"]),
                         CHANCE,
                         "the model does not reliably give real words' forms after these prompts",
                         "With real words, the lowest accuracy is",
                     ),
-                    _placebo(rows),
+                    untaught_at_chance(rows, _lowest_accuracy, "The lowest accuracy"),
                     behaviour_agrees(tables, str(model), cue),
                     no_flags(pd.concat([rows["real"], own])),
                     other_exposures(tables, cue, own.groupby("seed")["right"].mean(), CHANCE),

@@ -6,7 +6,7 @@ from wuglab.analyses.base import Tables
 from wuglab.analyses.behaviour.summaries import CHANCE
 from wuglab.report.labels import in_words
 from wuglab.report.page import Figure, Section, Table
-from wuglab.report.style import forest
+from wuglab.report.style import forest, share_axis
 from wuglab.wording import listed
 
 _KINDS = {False: "Not mentioned before", True: "Another form mentioned before"}
@@ -22,7 +22,7 @@ def section(tables: Tables) -> Section:
     plot = forest(shown.assign(kind=shown["mentioned"].map(_KINDS)), "condition", CHANCE, "kind", "level")
     plot += [
         p9.labs(y="Share of prompts after which the right word wins"),
-        p9.scale_y_continuous(limits=(0, 1), breaks=(0, 0.5, 1), labels=("0", "0.5", "1")),
+        share_axis(),
     ]
     by_prompt = in_words(tables["production_by_prompt"], level=stimuli.labels).pivot_table(
         "accuracy", ["model", "level", "prompt"], "condition", sort=False

@@ -8,6 +8,7 @@ import plotnine as p9
 
 from wuglab.analyses.base import Tables
 from wuglab.analyses.readings.summaries import CELL
+from wuglab.report.labels import in_words
 from wuglab.report.page import Block, Figure, Section, Table, interval_texts
 from wuglab.report.style import NARROW, colours, forest, in_order, look
 
@@ -23,10 +24,11 @@ _METHOD = (
 
 def _in_words(tables: Tables, rows: pd.DataFrame) -> pd.DataFrame:
     stimuli = tables.stimuli
-    kinds = {name: "Inverse" if way == "many" else "Distributive" for name, way in stimuli.inverse.items()}
-    return rows.rename(columns={"estimate": "mean"}).assign(
-        language=[stimuli.language_files[code].name for code in rows["language"]],
-        construction=[f"{kinds[name]} ({name})" for name in rows["construction"]],
+    kinds = {"many": "Inverse", "one": "Distributive"}
+    return in_words(
+        rows.rename(columns={"estimate": "mean"}),
+        language={code: own.name for code, own in stimuli.language_files.items()},
+        construction={name: f"{kinds[way]} ({name})" for name, way in stimuli.inverse.items()},
     )
 
 
